@@ -1,0 +1,81 @@
+"""Voxel grids in patient LPS millimetres, and the bridge between arrays and SimpleITK images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where an array's voxels sit. As in ITK, these are in (i, j, k) order while arrays are indexed [k, j, i]."""
+
+    size: tuple[int, ...]
+    spacing_mm: tuple[float, ...]
+    origin_lps: tuple[float, ...]
+    direction: tuple[float, ...] = IDENTITY
+
+    @classmethod
+    def of(cls, image: Any) -> "Grid":
+        """The grid of a SimpleITK image, or of a reader that has read its header."""
+        return cls(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+
+    @classmethod
+    def centred(cls, size: tuple[int, ...], spacing_mm: float) -> "Grid":
+        """An isotropic grid along L, P and S whose centre is the origin."""
+        return cls(size, (spacing_mm,) * 3, tuple(-(n - 1) * spacing_mm / 2 for n in size))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size[::-1]
+
+    @property
+    def axes(self) -> np.ndarray:
+        """[3, 3]: its columns are the steps in LPS mm from a voxel to its neighbours along i, j and k."""
+        return np.reshape(self.direction, (3, 3)) * self.spacing_mm
+
+    @property
+    def centre_lps(self) -> np.ndarray:
+        return self.to_lps((np.array(self.size) - 1) / 2)
+
+    def to_lps(self, index_ijk: np.ndarray) -> np.ndarray:
+        """[..., 3] continuous indices to [..., 3] points."""
+        return index_ijk @ self.axes.T + self.origin_lps
+
+    def to_index(self, points_lps: np.ndarray) -> np.ndarray:
+        """[..., 3] points to [..., 3] continuous (i, j, k) indices."""
+        return (np.asarray(points_lps) - self.origin_lps) @ np.linalg.inv(self.axes).T
+
+    def points(self, mask: np.ndarray) -> np.ndarray:
+        """[n, 3] centres of the voxels in a [k, j, i] mask, in the order of ``array[mask]``."""
+        return self.to_lps(np.argwhere(mask)[:, ::-1].astype(float))
+
+    def contains(self, points_lps: np.ndarray) -> np.ndarray:
+        index = self.to_index(points_lps)
+        return ((index >= -0.5) & (index <= np.array(self.size) - 0.5)).all(-1)
+
+    def with_spacing(self, spacing_mm: float | tuple[float, ...]) -> "Grid":
+        """The grid with this one's centre, axes and extent (to the nearest voxel), and another spacing."""
+        spacing = np.broadcast_to(np.asarray(spacing_mm, float), 3)
+        size = np.maximum(np.rint(np.multiply(self.size, self.spacing_mm) / spacing), 1).astype(int)
+        origin = self.centre_lps - np.reshape(self.direction, (3, 3)) @ (spacing * (size - 1) / 2)
+        return Grid(tuple(size.tolist()), tuple(spacing.tolist()), tuple(origin.tolist()), self.direction)
+
+    def matches(self, other: "Grid") -> bool:
+        """Equal but for the rounding that file formats cause."""
+        return (
+            self.size == other.size
+            and np.allclose(self.axes, other.axes, rtol=0, atol=1e-4)
+            and np.allclose(self.origin_lps, other.origin_lps, rtol=0, atol=1e-2)
+        )
+
+    def image(self, array: np.ndarray) -> sitk.Image:
+        """A SimpleITK copy of a [k, j, i] volume or a [k, j, i, 3] field."""
+        image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
+        image.SetSpacing(self.spacing_mm)
+        image.SetOrigin(self.origin_lps)
+        image.SetDirection(self.direction)
+        return image
