@@ -1,0 +1,1 @@
+"""Beam angles for intracranial radiosurgery."""
