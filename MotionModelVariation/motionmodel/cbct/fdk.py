@@ -1,0 +1,51 @@
+"""Feldkamp-Davis-Kress reconstruction: weight, filter and backproject."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motionmodel.cbct.geometry import Geometry
+from motionmodel.cbct.projector import backproject, from_columns
+from motionmodel.cbct.ramp import Ramp, ramp_matrix
+from motionmodel.cbct.weights import arc_shares, redundancy
+from motionmodel.grid import Grid
+
+DEFAULT_RAMP = Ramp()
+BATCH_PIXELS = 2**24
+
+
+def fdk(
+    frames: np.ndarray, geometry: Geometry, grid: Grid, ramp: Ramp = DEFAULT_RAMP, radius_mm: float = np.inf
+) -> np.ndarray:
+    """[k, j, i] attenuation per mm from [frame, u, v] line integrals. Voxels past ``radius_mm`` of the axis stay 0."""
+    ni, nj, nk = grid.size
+    columns = np.zeros((nj, ni, nk), np.float32)
+    shares = arc_shares(geometry)
+    step = max(BATCH_PIXELS // frames[0].size, 1)
+    for first in range(0, len(frames), step):
+        batch = slice(first, first + step)
+        backproject(*filter_frames(frames[batch], geometry[batch], shares[batch], ramp), grid, columns, radius_mm)
+    return from_columns(columns)
+
+
+def filter_frames(
+    frames: np.ndarray, geometry: Geometry, shares_rad: np.ndarray, ramp: Ramp = DEFAULT_RAMP
+) -> tuple[np.ndarray, Geometry]:
+    """Weighted and filtered frames that are ready to backproject, and their geometry.
+
+    An offset panel's frames come back wider, because the filter spreads them over the side that was not measured.
+    """
+    (du, _), (nu, nv), sweep = geometry.pitch_mm, geometry.shape, geometry.sweep
+    added = nu if sweep.is_offset else 0
+    before = added if sum(sweep.fan_rad) > 0 else 0
+    matrix = ramp_matrix(ramp, nu, before, added - before)
+
+    sdd = geometry.sdd_mm[:, None]
+    by_u = (redundancy(geometry) * sdd * (shares_rad / geometry.sid_mm / du)[:, None]).astype(np.float32)
+    u_squared = (1 + (geometry.u_mm / sdd) ** 2).astype(np.float32)
+    v_squared = ((geometry.v_mm / sdd) ** 2).astype(np.float32)
+    filtered = np.empty((len(frames), nu + added, nv), np.float32)
+    for n, frame in enumerate(frames):
+        secant = np.sqrt(u_squared[n, :, None] + v_squared[n])
+        np.matmul(matrix, frame * by_u[n, :, None] / secant, out=filtered[n])
+    return filtered, replace(geometry, u0_mm=geometry.u0_mm - before * du, shape=(nu + added, nv), whole=sweep)

@@ -1,0 +1,114 @@
+"""A scan whose geometry is known and whose frames are still on disk. Each reader supplies one of its two halves."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from enginekit.errors import InputError
+from enginekit.progress import SILENT, Progress
+from motionmodel.cbct.geometry import Geometry, is_feet_first
+
+MAX_FRAMES = 20_000
+MIN_PIXELS, MAX_PIXELS = 24, 4096
+MAX_READERS = 4
+
+
+@dataclass(frozen=True)
+class Poses:
+    """What a geometry file says of every frame that it lists, in RTK's terms and the room's IEC frame."""
+
+    source: Path
+    angle_deg: np.ndarray
+    sid_mm: np.ndarray | float
+    sdd_mm: np.ndarray | float
+    offset_u_mm: np.ndarray
+    offset_v_mm: np.ndarray
+    """Where the origin of the image is on the panel, from the foot of the ray through the isocentre."""
+    usable: np.ndarray | None = None
+    times_s: np.ndarray | None = None
+    position: str | None = None
+    patient_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Projection images that have been checked but not loaded. Pairs are (u, v)."""
+
+    source: Path
+    count: int
+    shape: tuple[int, int]
+    pitch_mm: tuple[float, float]
+    centre_mm: tuple[float, float]
+    """Where the middle of the image is, from its origin."""
+    read: Callable[[int, int], np.ndarray]
+    """(frame, binning) to float32 [v, u] line integrals. Several threads call it at once."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    poses: Poses
+    frames: Frames
+    position: str
+    """How the patient lay."""
+
+    def __post_init__(self) -> None:
+        source, listed = self.poses.source, len(self.poses.angle_deg)
+        if listed != self.frames.count:
+            raise InputError(
+                f"{source} lists {listed} frames, but {self.frames.source} holds {self.frames.count}. "
+                "Export the scan again, whole, into a folder of its own."
+            )
+        if not self.usable.any():
+            raise InputError(f"{source} marks every frame as unexposed, inactive or taken with the MV beam on.")
+        if not np.all(
+            (self.poses.sid_mm >= 100) & (self.poses.sdd_mm >= self.poses.sid_mm) & (self.poses.sdd_mm < 1e4)
+        ):
+            raise InputError(f"{source} has source distances that no cone-beam scanner has. They must be in mm.")
+
+    @property
+    def usable(self) -> np.ndarray:
+        """[listed frame] bool"""
+        return np.ones(self.frames.count, bool) if self.poses.usable is None else self.poses.usable
+
+    def geometry(self, binning: int = 1) -> Geometry:
+        """The geometry of the usable frames, in the patient's frame."""
+        poses, frames = self.poses, self.frames
+        centre_mm = poses.offset_u_mm + frames.centre_mm[0], poses.offset_v_mm + frames.centre_mm[1]
+        room = Geometry.circular(poses.angle_deg, frames.shape, frames.pitch_mm, poses.sid_mm, poses.sdd_mm, *centre_mm)
+        return room[self.usable].as_whole().binned(binning).for_patient(self.position)
+
+    def load(
+        self, binning: int = 1, chosen: np.ndarray | slice = slice(None), progress: Progress = SILENT
+    ) -> np.ndarray:
+        """float32 [frame, u, v] line integrals to go with ``geometry(binning)[chosen]``."""
+        numbers = np.flatnonzero(self.usable)[chosen]
+        loaded = np.empty((len(numbers), *(n // binning for n in self.frames.shape)), np.float32)
+        step = -1 if is_feet_first(self.position) else 1
+
+        def load(slots: range) -> None:
+            for slot in slots:
+                loaded[slot] = self.frames.read(numbers[slot], binning).T[::step, ::step]
+
+        batches = [range(first, min(first + 32, len(numbers))) for first in range(0, len(numbers), 32)]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_READERS)) as pool:
+            for done, _ in enumerate(pool.map(load, batches)):
+                if done % 4 == 0:
+                    progress(done / len(batches), f"Reading {len(numbers)} projections")
+        return loaded
+
+
+def check_frame_size(source: Path, width: int, height: int) -> None:
+    if not (MIN_PIXELS <= width <= MAX_PIXELS and MIN_PIXELS <= height <= MAX_PIXELS):
+        raise InputError(
+            f"{source} says that a frame is {width} × {height} pixels; a side may have {MIN_PIXELS} to {MAX_PIXELS}. "
+            "Export the scan again."
+        )
+
+
+def check_frame_count(source: Path, count: int) -> None:
+    if count > MAX_FRAMES:
+        raise InputError(f"{source} has {count} frames; a scan may have up to {MAX_FRAMES}. Export one scan alone.")

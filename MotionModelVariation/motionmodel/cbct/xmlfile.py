@@ -1,0 +1,43 @@
+"""Geometry XML files, read with messages that a user can act on."""
+
+import math
+from pathlib import Path
+from xml.etree import ElementTree
+
+from enginekit.errors import InputError
+
+MAX_BYTES = 32 * 2**20
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    """The root element, with every tag in lower case and without its namespace: RTK ignores both."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, which no scan's geometry is. Export it again.")
+    try:
+        root = ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path} is damaged or cut off ({error}). Export the scan again.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return root
+
+
+def texts(element: ElementTree.Element) -> dict[str, str]:
+    """The text of each child, by its tag."""
+    return {child.tag: (child.text or "").strip() for child in element}
+
+
+def number(values: dict[str, str], tags: tuple[str, ...], where: str, default: float | None = None) -> float:
+    """The value of the first of ``tags`` that is present. ``where`` names the file and the frame."""
+    text = next((values[tag.lower()] for tag in tags if tag.lower() in values), None)
+    if text is None:
+        if default is None:
+            raise InputError(f"{where} has no {tags[0]}. Export the scan again.")
+        return default
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < 1e15:
+        raise InputError(f"{where} has {text[:30]!r} for {tags[0]}, which is not a number. Export the scan again.")
+    return value
