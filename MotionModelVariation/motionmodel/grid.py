@@ -38,6 +38,16 @@ class Grid:
         return np.reshape(self.direction, (3, 3)) * self.spacing_mm
 
     @property
+    def affine(self) -> np.ndarray:
+        """[4, 4]: from (i, j, k, 1) to (L, P, S, 1)."""
+        return np.vstack([np.column_stack([self.axes, self.origin_lps]), [0, 0, 0, 1]])
+
+    @property
+    def voxel_mm(self) -> float:
+        """The edge of a cube with one voxel's volume."""
+        return float(np.cbrt(np.prod(self.spacing_mm)))
+
+    @property
     def centre_lps(self) -> np.ndarray:
         return self.to_lps((np.array(self.size) - 1) / 2)
 
