@@ -1,5 +1,6 @@
 """Telling scanner exports from other folders, by their files alone. Nothing heavy is imported."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,9 +44,9 @@ def find_export(folder: Path) -> Export:
         raise InputError(f"{folder} holds more than one RTK geometry: {names}. Keep only this scan's.")
     geometry = geometries[0] if geometries else None
     if found := _vendor_frames(folder, files):
-        return Export(found[0].suffix[1:].lower(), found[0].parent, found, geometry)
+        return Export(found[0].suffix[1:].lower(), found[0].parent, natsorted(found, key=_name), geometry)
     if geometry and (stack := ending_in(files, STACK_ENDINGS)):
-        return Export("stack", folder, stack, geometry)
+        return Export("stack", folder, natsorted(stack, key=_name), geometry)
     raise InputError(
         f"{folder} holds no projections. Choose a folder of Elekta .his files, of Varian .hnd or .xim files, "
         "or with an RTK geometry XML file and its projection stack."
@@ -75,19 +76,30 @@ def frame_count(folder: Path) -> int:
     return len(export.frames)
 
 
+def needs_rtk(folder: Path) -> bool:
+    """Whether reading the export in ``folder`` takes the optional itk-rtk package."""
+    export = find_export(folder)
+    if export.kind == "his":
+        return not (export.rtk_geometry or named(files_in(folder), "_Frames.xml"))
+    return export.kind != "stack"
+
+
 def files_in(folder: Path) -> list[Path]:
-    """In natural order, without hidden files such as the ``._`` twins that macOS leaves."""
-    return natsorted(
-        (path for path in folder.iterdir() if path.name[0] != "." and path.is_file()), key=lambda p: p.name
-    )
+    """Without hidden files, such as the ``._`` twins that macOS leaves."""
+    with os.scandir(folder) as entries:
+        return [folder / name for name in sorted(e.name for e in entries if e.name[0] != "." and e.is_file())]
 
 
 def ending_in(files: list[Path], endings: tuple[str, ...]) -> list[Path]:
-    return [path for path in files if path.name.lower().endswith(endings)]
+    return [path for path in files if _name(path).endswith(endings)]
 
 
 def named(files: list[Path], name: str) -> Path | None:
-    return next((path for path in files if path.name.lower() == name.lower()), None)
+    return next((path for path in files if _name(path) == name.lower()), None)
+
+
+def _name(path: Path) -> str:
+    return path.name.lower()
 
 
 def _vendor_frames(folder: Path, files: list[Path]) -> list[Path]:

@@ -37,7 +37,8 @@ def _elekta(folder: Path, export: Export) -> tuple[Poses, Frames]:
     if image_dbf and frame_dbf:
         return rtk.read_elekta_database(image_dbf, frame_dbf, export.frames[0]), frames
     raise InputError(
-        f"{folder} holds .his files but no geometry. Put the scan's _Frames.xml, or IMAGE.DBF and FRAME.DBF, beside them."
+        f"{folder} holds .his files but no geometry. "
+        "Put the scan's _Frames.xml, or IMAGE.DBF and FRAME.DBF, beside them."
     )
 
 
