@@ -8,7 +8,6 @@ from motionmodel.cbct.export import Export, companions, find_export, named
 from motionmodel.cbct.recording import Frames, Poses, Recording, check_frame_count
 from motionmodel.settings import POSITIONS
 
-USUAL_POSITION = "HFS"
 VARIAN_XML = {"hnd": "ProjectionInfo.xml", "xim": "Scan.xml"}
 
 
@@ -17,8 +16,8 @@ def open_recording(folder: Path, position: str | None = None) -> Recording:
     export = find_export(folder)
     check_frame_count(export.folder, len(export.frames))
     poses, frames = {"his": _elekta, "stack": _stack}.get(export.kind, _varian)(folder, export)
-    position = position or poses.position or USUAL_POSITION
-    if position not in POSITIONS:
+    position = position or poses.position
+    if position and position not in POSITIONS:
         raise InputError(
             f"{poses.source} gives the patient position {position[:30]!r}. "
             f"Set the patient position to one of {', '.join(POSITIONS)}."

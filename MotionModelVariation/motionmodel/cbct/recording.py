@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ from motionmodel.cbct.geometry import Geometry, is_feet_first
 MAX_FRAMES = 20_000
 MIN_PIXELS, MAX_PIXELS = 24, 4096
 MAX_READERS = 4
+USUAL_POSITION = "HFS"
+BLANK_CONTRAST = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ class Frames:
 class Recording:
     poses: Poses
     frames: Frames
-    position: str
-    """How the patient lay."""
+    stated_position: str | None
+    """How the patient lay, by the user's word or the export's."""
 
     def __post_init__(self) -> None:
         source, listed = self.poses.source, len(self.poses.angle_deg)
@@ -73,6 +75,15 @@ class Recording:
     def usable(self) -> np.ndarray:
         """[listed frame] bool"""
         return np.ones(self.frames.count, bool) if self.poses.usable is None else self.poses.usable
+
+    @property
+    def position(self) -> str:
+        return self.stated_position or USUAL_POSITION
+
+    @property
+    def times_s(self) -> np.ndarray | None:
+        """[usable frame]"""
+        return None if self.poses.times_s is None else self.poses.times_s[self.usable]
 
     def geometry(self, binning: int = 1) -> Geometry:
         """The geometry of the usable frames, in the patient's frame."""
@@ -99,6 +110,21 @@ class Recording:
                 if done % 4 == 0:
                     progress(done / len(batches), f"Reading {len(numbers)} projections")
         return loaded
+
+
+def without_blanks(recording: Recording, frames: np.ndarray) -> tuple[Recording, np.ndarray]:
+    """Drop loaded frames that show nothing, such as dark ones that the export does not mark. Reuses ``frames``."""
+    contrast = np.maximum(frames[:, ::4].mean(1).std(1), frames[:, ::4].mean(2).std(1))
+    if not np.median(contrast) > 0:
+        raise InputError(f"Most frames in {recording.frames.source} are blank. Export the scan again.")
+    shown = contrast > BLANK_CONTRAST * np.median(contrast)
+    if shown.all():
+        return recording, frames
+    for slot, frame in enumerate(np.flatnonzero(shown)):
+        frames[slot] = frames[frame]
+    usable = recording.usable.copy()
+    usable[usable] = shown
+    return replace(recording, poses=replace(recording.poses, usable=usable)), frames[: shown.sum()]
 
 
 def check_frame_size(source: Path, width: int, height: int) -> None:

@@ -25,18 +25,28 @@ SIZE_AT_BYTE = {".hnd": 120, ".xim": 12}
 
 
 def require_rtk(purpose: str) -> None:
-    if find_spec("itk") is None or not hasattr(__import__("itk"), "RTK"):
+    itk = find_spec("itk")
+    if not (
+        itk
+        and any(Path(place, "Configuration", "RTKConfig.py").exists() for place in itk.submodule_search_locations or [])
+    ):
         raise InputError(f"{purpose} needs RTK, which is not installed. Install it with: pip install itk-rtk")
+
+
+def load() -> Any:
+    """The itk package, with RTK in it."""
+    import itk
+
+    itk.RTK.ThreeDCircularProjectionGeometry.New()
+    return itk
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Any]:
     """The itk package, with its complaints turned into messages about ``path``."""
     require_rtk(f"Reading {path}")
-    import itk
-
     try:
-        yield itk
+        yield load()
     except RuntimeError as error:
         cause = re.sub(r"^.*(ERROR: |\): )", "", str(error).strip().splitlines()[-1])
         raise InputError(f"{path} is damaged or cut off. RTK says: {cause} Export the scan again.") from None
@@ -134,9 +144,7 @@ def open_varian(files: list[Path]) -> Frames:
 
 def rtk_fdk(frames: np.ndarray, geometry: Geometry, grid: Grid, ramp: Ramp) -> np.ndarray:
     """``fdk.fdk`` by RTK's own filters and weights."""
-    require_rtk("The rtk reconstructor")
-    import itk
-
+    itk = load()
     image_type = itk.Image[itk.F, 3]
     poses = itk.RTK.ThreeDCircularProjectionGeometry.New()
     for angle_rad, sid_mm, sdd_mm, u0_mm, v0_mm in geometry.table.tolist():

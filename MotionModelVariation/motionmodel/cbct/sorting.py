@@ -8,6 +8,7 @@ from scipy import ndimage
 SHALLOWEST = 0.2
 """A rise and fall counts as a breath from this share of the usual depth."""
 CYCLE_STEPS = 120
+MIN_BREATHS = 4
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def find_cycles(signal: np.ndarray, times: np.ndarray, peaks: np.ndarray) -> Cyc
 
     Those are sharp even where a peak is flat, and a pause at exhale does not smear the rest of its breath.
     """
-    troughs = [first + int(part.argmin()) for first, part in zip([0, *peaks], np.split(signal, peaks))]
+    troughs = _troughs(signal, peaks)
     floor = signal[troughs]
     # The scan starts and ends in mid-breath, so its first and last troughs may be cut off.
     floor[[0, -1]] = np.minimum(floor[[0, -1]], floor[[1, -2]])
@@ -98,3 +99,18 @@ def sort_frames(cycles: Cycles, bins: int, by: str) -> np.ndarray:
         rank = (np.argsort(np.argsort(cycles.amplitude)) + 0.5) / len(along)
         along = np.where(cycles.rising, rank / 2, 1 - rank / 2)
     return np.rint(along * bins).astype(int) % bins
+
+
+def level_exhales(signal: np.ndarray) -> np.ndarray:
+    """Take out the wander of the baseline. Breaths differ far more in how high they go than in where they end."""
+    peaks = find_peaks(signal)
+    if len(peaks) < MIN_BREATHS:
+        return signal
+    troughs = _troughs(signal, peaks)[1:-1]
+    floor = np.interp(np.arange(len(signal)), troughs, ndimage.median_filter(signal[troughs], 3, mode="nearest"))
+    return signal - ndimage.gaussian_filter1d(floor, np.median(np.diff(peaks)) / 2, mode="nearest")
+
+
+def _troughs(signal: np.ndarray, peaks: np.ndarray) -> list[int]:
+    """The lowest point before each peak, and after the last."""
+    return [first + int(part.argmin()) for first, part in zip([0, *peaks], np.split(signal, peaks))]

@@ -6,14 +6,19 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from enginekit.errors import InputError
 from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
-from motionmodel.cbct import shroud, sorting
-from motionmodel.cbct.fdk import fdk
+from motionmodel.cbct import coverage, projector, rtk
+from motionmodel.cbct.breathing import find_breathing, signal_at_frames
+from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
 from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.reading import open_recording
-from motionmodel.cbct.recording import Recording
+from motionmodel.cbct.recording import Recording, without_blanks
+from motionmodel.cbct.shroud import shroud
+from motionmodel.cbct.signalfile import read_trace
+from motionmodel.cbct.sorting import sort_frames
 from motionmodel.grid import Grid
 from motionmodel.motion import Phases
 from motionmodel.settings import BuildSettings
@@ -21,6 +26,8 @@ from motionmodel.settings import BuildSettings
 DEFAULT_SPACING_MM = 2.0
 HELD_BYTES = 400 * 2**20
 """Frames stay in memory up to this size. Past it they are held coarser, and read again for reconstruction."""
+MAX_VOXELS = 2**30
+"""Over all phases."""
 SIGNAL_COLUMNS = ("frame", "time_s", "angle_deg", "amplitude", "phase", "bin")
 
 
@@ -47,42 +54,49 @@ class SortedScan:
     """0 is the reference; the rest follow in breathing order."""
     labels: list[str]
     """One per bin."""
+    signal_note: str = ""
+    """For the user: where the signal came from, and what was done to it."""
 
 
 def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) -> SortedScan:
     """Read an export, find its breathing and sort its frames. Whatever is wrong with it comes out here."""
     progress(0, "Checking the projections")
-    recording = open_recording(folder, settings.patient_position)
-    spacing_mm = settings.spacing_mm or DEFAULT_SPACING_MM
-    binning = _held_binning(recording, spacing_mm)
-    geometry = recording.geometry(binning)
-    frames = recording.load(binning, progress=progress.part(0.05, 0.9))
-    progress(0.9, "Finding the breathing signal")
-    times_s = recording.poses.times_s
-    times_s = None if times_s is None else times_s[recording.usable]
-    clock = np.flatnonzero(recording.usable) / 5.5 if times_s is None else times_s
-    signal = shroud.breathing_signal(frames, geometry, clock)
-    cycles = sorting.find_cycles(signal, clock, sorting.find_peaks(signal))
     first, count = settings.reference_phase or 0, settings.phases
-    bins = (sorting.sort_frames(cycles, count, settings.sorting) - first) % count
-    labels = [f"{(n + first) % count / count:.0%}" for n in range(count)]
-    grid = recording.geometry().covering_grid(spacing_mm)
-    return SortedScan(
-        recording, frames, geometry, grid, times_s, cycles.amplitude, cycles.phase, cycles.breath, bins, labels
-    )
+    if not 0 <= first < count:
+        raise InputError(f"The reference phase must be from 0 to {count - 1}, not {first}.")
+    if settings.reconstructor == "rtk":
+        rtk.require_rtk("The rtk reconstructor")
+    recording = open_recording(folder, settings.patient_position)
+    grid = _checked_grid(recording, settings)
+    trace = read_trace(settings.signal) if settings.signal else None
+    if trace:
+        signal_at_frames(trace, recording)
+
+    binning = _held_binning(recording, grid)
+    recording, frames = without_blanks(recording, recording.load(binning, progress=progress.part(0.05, 0.9)))
+    _checked_grid(recording, settings)
+    geometry = recording.geometry(binning)
+
+    progress(0.9, "Finding the breathing signal")
+    breathing = find_breathing(recording, frames, geometry, trace)
+    cycles = breathing.cycles
+    bins = (sort_frames(cycles, count, settings.sorting) - first) % count
+    coverage.check_bins(geometry, bins, count, folder)
+    labels = [f"{(number + first) % count / count:.0%}" for number in range(count)]
+    signal = recording.times_s, cycles.amplitude, cycles.phase, cycles.breath
+    return SortedScan(recording, frames, geometry, grid, *signal, bins, labels, breathing.note)
 
 
 def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Phases:
     """FDK of each bin, in approximate HU."""
-    binning = _binning(scan.recording, scan.grid.spacing_mm[0])
-    geometry = scan.recording.geometry(binning)
-    view = geometry.view(scan.grid)
-    images = []
-    for number in progress.each(range(len(scan.labels)), "Reconstructing phases"):
-        chosen = np.flatnonzero(scan.bins == number)
-        held = geometry.shape == scan.geometry.shape
-        frames = scan.frames[chosen] if held else scan.recording.load(binning, chosen)
-        images.append(fdk(frames, geometry[chosen], scan.grid, radius_mm=geometry.view_radius_mm))
+    if settings.reconstructor == "rtk":
+        progress(0, "Loading RTK")
+        rtk.load()
+    else:
+        projector.load(progress)
+    view = scan.geometry.view(scan.grid)
+    numbers = progress.each(range(len(scan.labels)), "Reconstructing phases")
+    images = [_reconstruct(scan, np.flatnonzero(scan.bins == number), settings) for number in numbers]
     water = water_per_mm(sum(images[1:], images[0]), view) / len(images)
     for number, image in enumerate(images):
         images[number] = to_hu(image, water, view)
@@ -92,26 +106,51 @@ def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Prog
 def write_signal(scan: SortedScan, folder: Path) -> None:
     """Write signal.csv and shroud.nrrd, with a row and a column for every frame that the export lists."""
     poses, usable = scan.recording.poses, scan.recording.usable
-    rows = [
-        dict.fromkeys(SIGNAL_COLUMNS)
-        | {"frame": n, "angle_deg": angle, "time_s": None if poses.times_s is None else poses.times_s[n]}
-        for n, angle in enumerate(poses.angle_deg)
-    ]
-    for n, amplitude, phase, number in zip(np.flatnonzero(usable), scan.amplitude, scan.phase, scan.bins):
-        rows[n] |= {"amplitude": amplitude, "phase": phase, "bin": number}
-    write_table(folder / "signal.csv", SIGNAL_COLUMNS, rows)
+    table = np.full((len(usable), len(SIGNAL_COLUMNS)), np.nan)
+    table[:, 0], table[:, 2] = np.arange(len(usable)), poses.angle_deg
+    table[:, 1] = np.nan if poses.times_s is None else poses.times_s - poses.times_s[0]
+    table[usable, 3:] = np.stack([scan.amplitude, scan.phase, scan.bins], 1)
+    write_table(folder / "signal.csv", SIGNAL_COLUMNS, (dict(zip(SIGNAL_COLUMNS, row)) for row in table))
     picture = np.zeros((scan.geometry.shape[1], len(usable)), np.float32)
-    picture[:, usable] = shroud.shroud(scan.frames).T
+    picture[:, usable] = shroud(scan.frames).T
     sitk.WriteImage(sitk.GetImageFromArray(picture), folder / "shroud.nrrd")
 
 
-def _binning(recording: Recording, spacing_mm: float) -> int:
+def _reconstruct(scan: SortedScan, chosen: np.ndarray, settings: BuildSettings) -> np.ndarray:
+    binning = _binning(scan.recording, scan.grid)
+    geometry = scan.recording.geometry(binning)[chosen]
+    held = geometry.pitch_mm == scan.geometry.pitch_mm
+    frames = scan.frames[chosen] if held else scan.recording.load(binning, chosen)
+    if settings.reconstructor == "rtk":
+        return rtk.rtk_fdk(frames, geometry, scan.grid, DEFAULT_RAMP)
+    return fdk(frames, geometry, scan.grid, radius_mm=scan.geometry.view_radius_mm)
+
+
+def _checked_grid(recording: Recording, settings: BuildSettings) -> Grid:
+    """Refuse what the geometry alone shows to be hopeless."""
+    geometry, source = recording.geometry(), recording.poses.source
+    coverage.check_arc(geometry, source)
+    coverage.check_frames_per_bin(len(geometry), settings.phases, source)
+    spacing_mm = settings.spacing_mm or DEFAULT_SPACING_MM
+    grid = geometry.covering_grid(spacing_mm)
+    size = " × ".join(map(str, grid.size))
+    if min(grid.size) < 12:
+        raise InputError(f"At {spacing_mm:g} mm, the field of view of {source} is {size} voxels. Use a finer spacing.")
+    if (voxels := settings.phases * np.prod(grid.size, dtype=float)) > MAX_VOXELS:
+        raise InputError(
+            f"At {spacing_mm:g} mm, {settings.phases} phases of {source} are {size} voxels each and would take "
+            f"{4 * voxels / 2**30:.0f} GB. Use a coarser spacing, or fewer phases."
+        )
+    return grid
+
+
+def _binning(recording: Recording, grid: Grid) -> int:
     """Pixels of about half a voxel at the isocentre carry all the detail that the grid can hold."""
     geometry = recording.geometry()
-    factor = int(spacing_mm / 2 * geometry.magnification / max(geometry.pitch_mm) + 0.25)
+    factor = int(grid.spacing_mm[0] / 2 * geometry.magnification / max(geometry.pitch_mm) + 0.25)
     return max(min(factor, min(geometry.shape) // 32), 1)
 
 
-def _held_binning(recording: Recording, spacing_mm: float) -> int:
-    unbinned_bytes = 4 * int(recording.usable.sum()) * np.prod(recording.frames.shape)
-    return max(_binning(recording, spacing_mm), int(np.ceil(np.sqrt(unbinned_bytes / HELD_BYTES))))
+def _held_binning(recording: Recording, grid: Grid) -> int:
+    unbinned_bytes = 4 * recording.usable.sum() * np.prod(recording.frames.shape)
+    return max(_binning(recording, grid), int(np.ceil(np.sqrt(unbinned_bytes / HELD_BYTES))))

@@ -1,0 +1,135 @@
+"""How well the signal in the projections follows the true motion, on real anatomy that breathes to real traces.
+
+usage: python Testing/benchmarks/breathing_signal.py SHARED
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from motionmodel.cbct.projector import project_columns, to_columns
+from motionmodel.grid import Grid
+from motionmodel.phantom.scanner import WATER_PER_MM, Protocol, irregular_breathing
+from motionmodel.phantom.thorax import Thorax
+from motionmodel.sampling import resample, warp
+
+VOXEL_MM = 3.0
+LEVELS = np.arange(-0.7, 2.5, 0.1)
+SLOW = Protocol(frames=1320)
+MINUTE = Protocol(frames=660, duration_s=60)
+OFFSET = Protocol(frames=1320, start_deg=-180, arc_deg=359.7, offset_mm=115)
+OFFSET_MINUTE = Protocol(frames=660, duration_s=60, start_deg=180, arc_deg=-359.5, offset_mm=150)
+
+
+@dataclass(frozen=True)
+class Case:
+    anatomy: str
+    trace: str
+    protocol: Protocol = SLOW
+    apex: bool = False
+    """Only the rows above the diaphragm are used."""
+    harsh: bool = False
+    """A beating heart, 2 % flicker and a tenth of the dose."""
+    label: str = field(default="", compare=False)
+
+
+def cases():
+    for anatomy in ("thorax-113", "popi", "phantom"):
+        yield Case(anatomy, "even", label="even breaths")
+        yield Case(anatomy, "marker1", label="real trace 1")
+        yield Case(anatomy, "marker2", label="real trace 2")
+        yield Case(anatomy, "marker2", apex=True, label="no diaphragm")
+        yield Case(anatomy, "marker2", OFFSET, label="offset panel")
+        yield Case(anatomy, "marker1", MINUTE, label="one minute")
+        yield Case(anatomy, "even", OFFSET_MINUTE, label="one minute, offset")
+        yield Case(anatomy, "even", harsh=True, label="heart, flicker, noise")
+        yield Case(anatomy, "even", apex=True, harsh=True, label="those, no diaphragm")
+        yield Case(anatomy, "erratic", label="erratic, with a pause")
+        yield Case(anatomy, "fast", label="2 s breaths")
+        yield Case(anatomy, "slow", label="9 s breaths")
+        for protocol in (SLOW, OFFSET_MINUTE):
+            yield Case(anatomy, "still", protocol, harsh=protocol is SLOW, label="no breathing")
+
+
+def trace(shared, name, times_s):
+    """About 0 at exhale and 1 at inhale."""
+    rng = np.random.default_rng(5)
+    if name == "still":
+        return np.zeros(len(times_s))
+    if name.startswith("marker"):
+        lines = (shared / "data" / "breathing" / f"{name}.csv").read_text().splitlines()[1:-1]
+        rows = np.array([line.replace(",", ".").split(";") for line in lines], float)
+        values = np.interp(times_s, rows[:, 0] / 60, rows[:, 4])
+        return (values - np.percentile(values, 5)) / np.ptp(np.percentile(values, [5, 95]))
+    if name == "erratic":
+        periods_s, depths = rng.uniform(2.2, 7.5, 90), rng.uniform(0.4, 1.5, 90)
+        periods_s[20], depths[20] = 15, 0
+        breaths = np.interp(times_s, np.cumsum(periods_s) - 8, np.arange(90))
+        return depths[breaths.astype(int)] * np.sin(np.pi * breaths) ** 4
+    phase, depth = irregular_breathing(times_s * {"even": 1, "fast": 1.9, "slow": 0.42}[name], rng)
+    return depth * np.sin(np.pi * phase) ** 2
+
+
+@cache
+def breathing_volumes(shared, anatomy):
+    """HU at each of LEVELS, their grid about the lower right lung, and the height of the diaphragm's top."""
+    if anatomy == "phantom":
+        grid = Thorax().grid(VOXEL_MM)
+        return Thorax().images(grid, LEVELS[:, None] * [1, 1]), grid, -20
+    if anatomy == "popi":
+        (exhale, grid), (inhale, _) = (popi_phase(shared, name) for name in ("60", "00"))
+        return [exhale + level * (inhale - exhale) for level in LEVELS.astype(np.float32)], grid, -25
+    image = sitk.ReadImage(shared / "data" / "thorax-113.nrrd", sitk.sitkFloat32)
+    hu, grid = on_voxels(image, (100, 125, 115))
+    up_mm = grid.origin_lps[2] + VOXEL_MM * np.arange(grid.size[2])[:, None, None]
+    body = np.stack([ndimage.binary_fill_holes(plane) for plane in hu > -400])
+    lung_above = np.maximum.accumulate(ndimage.binary_opening(body & (hu < -500))[::-1])[::-1]
+    pull_mm = np.zeros((*grid.shape, 3), np.float32)
+    pull_mm[..., 2] = 14 * ndimage.gaussian_filter(lung_above * 1.0, 2) * np.clip((100 - up_mm) / 130, 0, 1)
+    pull_mm[..., 1] = np.linspace(4, -1, grid.size[1]).clip(0)[:, None]
+    return [warp(hu, grid, level * pull_mm) for level in LEVELS], grid, 10
+
+
+def popi_phase(shared, name):
+    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(shared / "data" / "popi-4dct" / name)
+    image = sitk.ReadImage(files, sitk.sitkFloat32)
+    image.SetDirection(np.eye(3).ravel())
+    return on_voxels(image, (36, 50, 17))
+
+
+def on_voxels(image, isocentre_ijk):
+    source = replace(Grid.of(image), origin_lps=tuple(-np.multiply(isocentre_ijk, image.GetSpacing())))
+    grid = source.with_spacing(VOXEL_MM)
+    return resample(ndimage.gaussian_filter(sitk.GetArrayFromImage(image), 0.5), source, grid), grid
+
+
+def simulate(shared, case):
+    """Line integrals, their geometry, the times and the true motion."""
+    volumes, grid, dome_mm = breathing_volumes(shared, case.anatomy)
+    times_s, geometry, rng = case.protocol.times_s, case.protocol.geometry, np.random.default_rng(1)
+    if case.apex:
+        geometry = replace(geometry, v0_mm=np.full(len(times_s), 1.6 * (dome_mm + 10)), shape=(128, 64))
+    truth = trace(shared, case.trace, times_s)
+    frames = np.zeros((len(times_s), *geometry.shape), np.float32)
+    for level, hu in zip(LEVELS, volumes):
+        share = np.maximum(1 - 10 * np.abs(truth - level), 0)
+        if (chosen := np.flatnonzero(share > 1e-6)).size:
+            columns = to_columns(np.maximum(hu + 1000, 0) * WATER_PER_MM / 1000)
+            frames[chosen] += share[chosen, None, None] * project_columns(columns, grid, geometry[chosen])
+    if case.harsh:
+        frames += heartbeat(geometry, times_s) + rng.normal(0, 0.02, (len(times_s), 1, 1))
+    photons = case.protocol.photons_per_mm2 * np.prod(geometry.pitch_mm) / (10 if case.harsh else 1)
+    frames += np.sqrt(np.exp(frames) / photons) * rng.standard_normal(frames.shape, np.float32)
+    return frames, geometry, times_s, truth
+
+
+def heartbeat(geometry, times_s):
+    """The change in the shadow of a ball whose radius of 45 mm swings by 2 mm, 70 times a minute."""
+    across_mm = 70 * np.cos(geometry.angle_rad) - 35 * np.sin(geometry.angle_rad)
+    u_mm, v_mm = geometry.u_mm / geometry.magnification - across_mm[:, None], geometry.v_mm / geometry.magnification
+    squared = u_mm[:, :, None] ** 2 + v_mm[:, None] ** 2
+    radius_mm = 45 + 2 * np.sin(2 * np.pi * times_s * 70 / 60)[:, None, None]
+    return WATER_PER_MM * (np.sqrt(np.maximum(radius_mm**2 - squared, 0)) - np.sqrt(np.maximum(45**2 - squared, 0)))
