@@ -67,6 +67,15 @@ class Grid:
         index = self.to_index(points_lps)
         return ((index >= -0.5) & (index <= np.array(self.size) - 0.5)).all(-1)
 
+    def covers(self, other: "Grid", transform: np.ndarray | None = None) -> np.ndarray:
+        """[k, j, i] bool on ``other``: which of its voxels, after a 4×4 LPS ``transform``, fall inside this grid."""
+        to_index = np.linalg.inv(self.affine) @ (np.eye(4) if transform is None else transform) @ other.affine
+        k, j, i = np.indices(other.shape, np.float32, sparse=True)
+        inside = np.ones(other.shape, bool)
+        for (a, b, c, d), count in zip(to_index.tolist(), self.size):
+            inside &= abs(a * i + b * j + (c * k + d - (count - 1) / 2)) <= count / 2
+        return inside
+
     def with_spacing(self, spacing_mm: float | tuple[float, ...]) -> "Grid":
         """The grid with this one's centre, axes and extent (to the nearest voxel), and another spacing."""
         spacing = np.broadcast_to(np.asarray(spacing_mm, float), 3)

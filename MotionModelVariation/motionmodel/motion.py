@@ -1,10 +1,14 @@
-"""What passes from stage to stage: a fraction's phase images, and the motion measured in them."""
+"""What passes from stage to stage: phase images, the motion measured in them, its model, and the tumour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from motionmodel.grid import Grid
+
+BODY, LUNG = 1, 2
+"""The values of a fraction's mask."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,44 @@ class Motion:
     fields: list[np.ndarray]
     """float32 [k, j, i, 3] in LPS mm. The tissue at x in phase 0 is at x + fields[n - 1](x) in phase n."""
     controls: Controls | None = None
+
+
+@dataclass(frozen=True)
+class MotionModel:
+    """u = mean + Σ coefficient × mode. Fields are [k, j, i, 3] in LPS mm, and zero outside the fraction's mask."""
+
+    grid: Grid
+    mean: np.ndarray
+    modes: list[np.ndarray]
+    """Each unit eigenvector times its coefficients' standard deviation."""
+    eigenvalues: np.ndarray
+    explained_variance: np.ndarray
+    coefficients: np.ndarray
+    """[phase, mode], in standard deviations."""
+
+    def field(self, coefficients: Sequence[float]) -> np.ndarray:
+        """The field for coefficients of the leading modes, in standard deviations."""
+        if len(coefficients) > len(self.modes):
+            raise ValueError(f"The model has {len(self.modes)} modes, not {len(coefficients)}.")
+        return sum((np.float32(weight) * mode for weight, mode in zip(coefficients, self.modes)), self.mean.copy())
+
+
+@dataclass(frozen=True)
+class Tumour:
+    """Where the tumour is in the reference fraction's reference phase, as a mask on a small grid of its own."""
+
+    grid: Grid
+    mask: np.ndarray
+    source: str
+
+    @property
+    def points_lps(self) -> np.ndarray:
+        return self.grid.points(self.mask)
+
+    @property
+    def centre_lps(self) -> np.ndarray:
+        return self.points_lps.mean(0)
+
+    @property
+    def volume_cc(self) -> float:
+        return float(self.mask.sum() * self.grid.voxel_mm**3 / 1000)

@@ -1,0 +1,1 @@
+"""Dose-volume figures, gamma and RMS differences between plans."""

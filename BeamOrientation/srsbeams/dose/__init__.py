@@ -1,0 +1,1 @@
+"""A conformal-field dose model, for ranking beams. Not for treatment."""

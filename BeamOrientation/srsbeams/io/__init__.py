@@ -1,0 +1,1 @@
+"""Files in and out: structures, CT, plans, doses, tables and models."""

@@ -1,0 +1,1 @@
+"""Seeded, made-up heads and lesions."""

@@ -1,0 +1,79 @@
+"""The rows of the table of fractions, and how the user corrects them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Phase:
+    label: str
+    files: Sequence[str] = ()
+    volume: int | None = None
+    """Which volume of a 4D file or of a sequence."""
+    role: str = ""
+    """For data in the scene: the role under which the parameter node refers to it."""
+    used: bool = True
+    exhale: bool = False
+    """The user has made it the reference phase."""
+
+
+@dataclass(frozen=True)
+class Fraction:
+    name: str
+    kind: str
+    """images, projections, fields or built."""
+    path: str = ""
+    phases: tuple[Phase, ...] = ()
+    frames: int | None = None
+    signal: str = ""
+    needs_rtk: bool = False
+
+    @classmethod
+    def inspected(cls, found: dict[str, Any]) -> "Fraction":
+        """From one entry of ``motionmodel inspect``."""
+        listed = found["phases"] if found["kind"] == "images" else []
+        phases = tuple(Phase(phase["label"], phase["files"], phase["volume"]) for phase in listed)
+        return cls(found["name"], found["kind"], found["path"], phases, found["frames"], "", found["needs_rtk"])
+
+    @property
+    def used_phases(self) -> list[Phase]:
+        return [phase for phase in self.phases if phase.used]
+
+    @property
+    def reference_phase(self) -> int | None:
+        """Counted among the used phases. None leaves it to the engine."""
+        return next((n for n, phase in enumerate(self.used_phases) if phase.exhale), None)
+
+    def with_exhale(self, index: int | None) -> "Fraction":
+        return replace(self, phases=tuple(replace(phase, exhale=n == index) for n, phase in enumerate(self.phases)))
+
+    def with_phase_used(self, index: int, used: bool) -> "Fraction":
+        return replace(self, phases=replaced(self.phases, index, replace(self.phases[index], used=used)))
+
+    def same_data(self, other: "Fraction") -> bool:
+        def files(fraction: Fraction) -> set[str]:
+            return {file for phase in fraction.phases for file in phase.files}
+
+        return bool(self.path) and self.path == other.path and files(self) == files(other)
+
+
+def replaced(items: Sequence[T], index: int, item: T) -> tuple[T, ...]:
+    return (*items[:index], item, *items[index + 1 :])
+
+
+def shifted(items: Sequence[T], index: int, step: int) -> tuple[T, ...]:
+    """The items with one of them moved up or down."""
+    others = [*items[:index], *items[index + 1 :]]
+    others.insert(max(index + step, 0), items[index])
+    return tuple(others)
+
+
+def free_name(wanted: str, taken: Sequence[str]) -> str:
+    """A name that can be a folder's on every system, and is not yet taken."""
+    base = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", wanted).strip(" .") or "Fraction"
+    names = (base if n == 1 else f"{base} ({n})" for n in range(1, len(taken) + 2))
+    return next(name for name in names if name.casefold() not in map(str.casefold, taken))

@@ -1,0 +1,44 @@
+"""The views that show results. They are the module's own, so the red, yellow and green ones stay as they are."""
+
+from SlicerJobsLib.layouts import column, row, view
+
+LEFT, RIGHT = SIDES = ("Left", "Right")
+"""The fraction to compare with, and the chosen one."""
+ORIENTATIONS = ("Coronal", "Sagittal", "Axial")
+SHROUD, PLOT, TABLE = "MotionShroud", "MotionPlot", "MotionTable"
+OVERVIEW, TWO_DAYS, ONE_DAY, NUMBERS, BREATHING = range(7341, 7346)
+COLOURS = {LEFT: "#9DB7CE", RIGHT: "#E8B86B"}
+VIEW_GROUP = 734
+
+
+def view_name(side: str, orientation: str = "3D") -> str:
+    return f"Motion{side}{orientation}"
+
+
+def _slice(side: str, orientation: str) -> str:
+    name = view_name(side, orientation)
+    return view("vtkMRMLSliceNode", name, orientation=orientation, viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
+
+
+def _three_d(side: str) -> str:
+    return view("vtkMRMLViewNode", view_name(side), viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
+
+
+_plot = view("vtkMRMLPlotViewNode", PLOT, viewlabel="P", viewcolor="#C8C8C8")
+_table = view("vtkMRMLTableViewNode", TABLE, viewlabel="T", viewcolor="#C8C8C8")
+_shroud = view("vtkMRMLSliceNode", SHROUD, orientation="Coronal", viewcolor=COLOURS[RIGHT], viewgroup=VIEW_GROUP + 1)
+
+LAYOUTS = {
+    OVERVIEW: column(
+        row(_slice(LEFT, "Coronal"), _slice(RIGHT, "Coronal")),
+        row(_three_d(RIGHT), _plot),
+        _table,
+        sizes=(480, 360, 160),
+    ),
+    TWO_DAYS: row(*(column(_slice(side, "Coronal"), row(_slice(side, "Sagittal"), _three_d(side))) for side in SIDES)),
+    ONE_DAY: column(
+        row(_slice(RIGHT, "Coronal"), _slice(RIGHT, "Sagittal")), row(_slice(RIGHT, "Axial"), _three_d(RIGHT))
+    ),
+    NUMBERS: column(_plot, _table),
+    BREATHING: column(_shroud, row(_slice(RIGHT, "Coronal"), _plot)),
+}

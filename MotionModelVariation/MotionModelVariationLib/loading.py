@@ -1,0 +1,151 @@
+"""From a course's result folder into the scene, which then needs the folder no more."""
+
+import csv
+import json
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from enginekit.errors import InputError
+from enginekit.output import require_whole
+from enginekit.records import read_record
+from slicer.i18n import tr as _
+from SlicerJobsLib.jobs import Job, Step
+from SlicerJobsLib.nodes import Image
+from SlicerJobsLib.tables import table_node
+
+from MotionModelVariationLib import meshes, tables
+from MotionModelVariationLib.results import Day, Results
+
+RESULT_FORMAT = 1
+FIELD_VOXELS = 64
+"""Motion is smooth, so this many samples along each axis draw it, whatever the size of the images."""
+PHASE_BYTES = 1 << 30
+"""Beyond this, a course's phase images are read only when a fraction is played."""
+CYCLE_S = 3
+VOLUME, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
+MODEL_KEYS = ("phases", "reference_phase", "eigenvalues", "coefficients", "quality")
+
+
+def load(folder: Path, inputs: Any = None, tumour_surface: Any = None) -> Job:
+    """Returns the Results. If it is stopped, it leaves nothing in the scene."""
+    require_whole(folder)
+    course = read_record(folder / "course.json", RESULT_FORMAT)
+    models = [_read_model(folder / "fractions" / fraction["name"]) for fraction in course["fractions"]]
+    results = Results(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", _("Motion model results")))
+    results.node.SetParameter("key", uuid.uuid4().hex)
+    results.record = {"folder": str(folder), "course": course, "models": models, "inputs": inputs}
+    try:
+        for day in results.days:
+            step = Step(_("Loading {name}").format(name=day.name), day.index / len(results.days))
+            yield from (step for _part in _load_day(day, folder))
+        if _phase_bytes(results) < PHASE_BYTES:
+            for day in results.days:
+                yield from load_phases(day)
+        _load_course(results, folder, tumour_surface)
+    except BaseException:
+        results.remove()
+        raise
+    results.node.SetParameter("record", json.dumps(results.record))
+    return results
+
+
+def load_phases(day: Day) -> Job:
+    """Make the day's image the current frame of a sequence of its phases."""
+    if day.get("Browser") or not day.get("Image"):
+        return
+    folder = Path(day.results.record["folder"]) / "fractions" / day.name
+    if not folder.is_dir() or _read_model(folder) != day.model:
+        message = _("The phases of {name} are no longer in {folder}. Run again to play them.")
+        raise InputError(message.format(name=day.name, folder=folder))
+    sequence, count = slicer.vtkMRMLSequenceNode(), len(day.model["phases"])
+    sequence.SetName(_("{name} phases").format(name=day.name))
+    sequence.SetIndexName("phase")
+    sequence.SetIndexUnit("")
+    for n in range(count):
+        yield Step(_("Loading the phases of {name}").format(name=day.name), n / count)
+        frame = Image.read(folder / f"phase_{n}.nrrd").fill(slicer.vtkMRMLScalarVolumeNode())
+        sequence.SetDataNodeAtValue(frame, str(n))
+    day.results.keep(day.role("Phases"), slicer.mrmlScene.AddNode(sequence))
+    browser = day.add("Browser", "vtkMRMLSequenceBrowserNode", _("breathing"))
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    automatic = browser.GetProxyNode(sequence)
+    browser.AddProxyNode(day.get("Image"), sequence, False)
+    if automatic and automatic.GetScene():
+        slicer.mrmlScene.RemoveNode(automatic)
+    browser.SetOverwriteProxyName(sequence, False)
+    browser.SetPlaybackRateFps(count / CYCLE_S)
+
+
+def grey_window(volume: Any) -> None:
+    """From air to just past soft tissue, whatever the unit, so that the lungs' vessels show."""
+    sample = slicer.util.arrayFromVolume(volume)[::3, ::3, ::3]
+    low, high = np.percentile(sample, (1, 99))
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevelMinMax(low, high + 0.25 * (high - low))
+
+
+def _read_model(folder: Path) -> dict[str, Any]:
+    record = read_record(folder / "model.json", RESULT_FORMAT)
+    return {key: record.get(key) for key in MODEL_KEYS}
+
+
+def _phase_bytes(results: Results) -> int:
+    shown = [day for day in results.days if day.get("Image")]
+    return sum(slicer.util.arrayFromVolume(day.get("Image")).nbytes * len(day.model["phases"]) for day in shown)
+
+
+def _load_day(day: Day, course: Path) -> Job:
+    folder, maps = course / "fractions" / day.name, course / "maps" / day.name
+    yield Step("")
+    day.add("Alignment", "vtkMRMLLinearTransformNode", _("alignment"))
+    Image.read(folder / "mask.nrrd").thinned(FIELD_VOXELS).fill(day.add("Mask", LABELS, _("body and lung")))
+    if (folder / "phase_0.nrrd").exists():
+        grey_window(Image.read(folder / "phase_0.nrrd").fill(day.add("Image", VOLUME, _("image"))))
+    for mode, sign in enumerate(day.signs.tolist(), 1):
+        yield Step("")
+        field = Image.read(folder / f"mode_{mode}.nrrd").thinned(FIELD_VOXELS)
+        node = day.add(f"Mode{mode}", "vtkMRMLGridTransformNode", _("mode {number}").format(number=mode))
+        # To-parent is the direction in which Slicer's own glyphs, and any model under the node, move.
+        node.SetAndObserveTransformToParent(Image(sign * field.array, field.ijk_to_ras).grid_transform())
+    if (maps / "unexplained.nrrd").exists():
+        unexplained = Image.read(maps / "unexplained.nrrd").thinned(2 * FIELD_VOXELS)
+        unexplained.fill(day.add("Unexplained", VOLUME, _("unexplained motion")))
+    if (maps / "envelope.nrrd").exists():
+        Image.read(maps / "envelope.nrrd").cropped().fill(day.add("Envelope", LABELS, _("envelope mask")))
+    if (folder / "signal.csv").exists():
+        _load_breathing(day, folder)
+
+
+def _load_breathing(day: Day, folder: Path) -> None:
+    with (folder / "signal.csv").open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["amplitude"]]
+    columns = {name: [float(row[name]) for row in rows] for name in ("frame", "amplitude", "bin")}
+    day.results.keep(day.role("Signal"), table_node(_("{name} breathing signal").format(name=day.name), columns))
+    shroud = Image.read(folder / "shroud.nrrd").array
+    height, width = shroud.shape
+    # A strip of 300 × 100 mm in the coronal plane, with frames from left to right on the screen.
+    ijk_to_ras = np.array([[-300 / width, 0, 0, 0], [0, 0, 1, 0], [0, 100 / height, 0, 0], [0, 0, 0, 1]])
+    volume = Image(shroud[None], ijk_to_ras).fill(day.add("Shroud", VOLUME, _("Amsterdam shroud")))
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevelMinMax(*np.percentile(shroud, (1, 99)))
+
+
+def _load_course(results: Results, folder: Path, tumour_surface: Any) -> None:
+    if (centre := results.tumour_centre_ras) is not None:
+        radius_mm = np.cbrt(750 * results.course["tumour"]["volume_cc"] / np.pi)
+        model = results.add("tumour", "vtkMRMLModelNode", _("Tumour surface"))
+        model.SetAndObservePolyData(tumour_surface or meshes.ball(centre, radius_mm))
+    if (folder / "report.html").exists():
+        report = results.add("report", "vtkMRMLTextNode", _("Report"))
+        report.SetForceCreateStorageNode(report.CreateStorageNodeAlways)
+        report.SetText((folder / "report.html").read_text(encoding="utf-8"), vtk.VTK_ENCODING_UTF_8)
+    for name in tables.available(results):
+        tables.node(results, name)
+    parts = [("Alignment", "Mask", *(f"Mode{n + 1}" for n in range(day.mode_count))) for day in results.days]
+    results.record["roles"] = [day.role(part) for day, some in zip(results.days, parts) for part in some]

@@ -1,0 +1,238 @@
+"""What the module does, without its panel.
+
+Each long action is a job. The panel starts it with ``logic.runner.start(job)``; a script blocks on it::
+
+    logic = MotionModelVariationLogic()
+    logic.wait(logic.add_paths(["/data/patient"]))
+    results = logic.wait(logic.run())
+    print(results.course["headline"])
+"""
+
+import hashlib
+import json
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import slicer
+from enginekit.errors import InputError
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+from SlicerJobsLib.dependencies import read_requirements
+from SlicerJobsLib.engine import Engine
+from SlicerJobsLib.jobs import Job, JobRunner, Step
+from SlicerJobsLib.nodes import Image, remove_nodes
+
+from MotionModelVariationLib import loading, scene_inputs, tumour
+from MotionModelVariationLib.fractions import Fraction, free_name, replaced
+from MotionModelVariationLib.results import OWNED, Day, Results
+from MotionModelVariationLib.state import Settings, State
+
+MODULE_FOLDER = Path(__file__).resolve().parents[1]
+ENGINE = Engine("motionmodel", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "requirements.txt")
+RTK_REQUIREMENTS = MODULE_FOLDER / "Resources" / "requirements-rtk.txt"
+
+
+class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner = JobRunner()
+        self._results: Results | None = None
+
+    @property
+    def state(self) -> State:
+        return State(self.getParameterNode())
+
+    @property
+    def results(self) -> Results | None:
+        node = self.state.reference("results")
+        if not self._results or self._results.node is not node:
+            self._results = Results(node) if node else None
+        return self._results
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the fractions, tumour or settings have changed since the results were computed."""
+        return self.results is not None and self.results.record["inputs"] not in (None, self._inputs())
+
+    def wait(self, job: Job) -> Any:
+        return self.runner.run(job)
+
+    def add_paths(self, paths: Sequence[Path | str]) -> Job:
+        """Add the fractions in a course folder, a DICOM export, a fraction's folder or a set of image files."""
+        yield Step(_("Looking for fractions"))
+        found = yield from ENGINE.call("inspect", *(Path(path).absolute() for path in paths))
+        fractions = [Fraction.inspected(entry) for entry in found["fractions"]]
+        new = [one for one in fractions if not any(map(one.same_data, self.state.fractions))]
+        if not new:
+            raise InputError(_("The table already holds every fraction in {path}.").format(path=paths[0]))
+        self._add(new)
+
+    def add_nodes(self, nodes: Sequence[Any]) -> None:
+        """Add each sequence as a fraction, and the volumes, in the order given, as one more."""
+        self._add(scene_inputs.from_nodes(self.state, nodes))
+
+    def change_fraction(self, index: int, changed: Fraction) -> None:
+        state = self.state
+        old, others = state.fractions[index], [one.name for n, one in enumerate(state.fractions) if n != index]
+        changed = replace(changed, name=free_name(changed.name, others))
+        with slicer.util.NodeModify(state.node):
+            state.fractions = replaced(state.fractions, index, changed)
+            if state.settings.reference_fraction == old.name:
+                state.change_settings(reference_fraction=changed.name)
+
+    def remove_fraction(self, index: int) -> None:
+        state = self.state
+        with slicer.util.NodeModify(state.node):
+            state.fractions = tuple(one for n, one in enumerate(state.fractions) if n != index)
+            if state.reference_fraction is None:
+                state.change_settings(reference_fraction="")
+            if not state.fractions:
+                # What comes next may be another patient, who must get neither this tumour nor this folder.
+                state.folder, state.tumour = "", None
+
+    def load_sample(self, *options: str) -> Job:
+        """Replace the course with a simulated one. ``options`` are those of ``motionmodel sample``. Returns its folder."""
+        yield Step(_("Making the sample course"))
+        folder = Path(tempfile.mkdtemp(prefix="MotionModelSample-", dir=slicer.app.temporaryPath))
+        made = yield from ENGINE.call("sample", f"--out={folder / 'sample'}", *options)
+        found = yield from ENGINE.call("inspect", folder / "sample" / "course")
+        state = self.state
+        with slicer.util.NodeModify(state.node):
+            self._replace_results(None)
+            state.fractions = tuple(map(Fraction.inspected, found["fractions"]))
+            state.change_settings(**asdict(Settings(spacing=made.get("spacing_mm") or 0.0)))
+            state.folder = str(folder / "results")
+            state.tumour = tumour.new_roi(folder / "sample" / "tumour.mrk.json")
+        return folder / "sample"
+
+    def preview(self) -> Job:
+        """Return a volume of the reference fraction at exhale, to mark the tumour on."""
+        reference = self.state.reference_fraction
+        if reference is None:
+            raise InputError(_("Add a fraction first: the tumour is marked on its image."))
+        settings = replace(self.state.settings, reference_fraction="", alignment="", modes=0, tolerance=0)
+        key = _digest([asdict(reference), settings.arguments()])
+        volume = self.state.reference("preview")
+        in_scene = any(phase.role for phase in reference.phases)
+        if volume and volume.GetAttribute(OWNED) == key and not in_scene:
+            return volume
+        yield Step(_("Reading {name}").format(name=reference.name))
+        with _scratch() as scratch:
+            course = yield from scene_inputs.write_course(self.state, [reference], scratch)
+            arguments = course, f"--out={scratch / 'preview'}", *settings.arguments()
+            made = yield from ENGINE.call("preview", *arguments, extras=self._extras([reference]))
+            image = Image.read(Path(made["image"]))
+        remove_nodes([volume])
+        volume = slicer.mrmlScene.AddNewNodeByClass(loading.VOLUME, _("{name} at exhale").format(name=reference.name))
+        volume.SetAttribute(OWNED, key)
+        loading.grey_window(image.fill(volume))
+        self.state.refer("preview", volume)
+        return volume
+
+    def run(self) -> Job:
+        """Model and compare the fractions, load the results into the scene, and return them."""
+        state = self.state
+        if not state.fractions:
+            raise InputError(_("Add at least one fraction first."))
+        state.folder = state.folder or str(_new_folder())
+        if not (folder := Path(state.folder)).is_absolute():
+            raise InputError(_("Give the whole path of the results folder, not {folder}.").format(folder=folder))
+        inputs, fractions, arguments, surface = self._inputs(), state.fractions, state.settings.arguments(), None
+        with _scratch() as scratch:
+            if state.tumour:
+                path, surface = tumour.write(state, scratch)
+                arguments.append(f"--tumour={path}")
+            course = yield from scene_inputs.write_course(state, fractions, scratch)
+            yield from ENGINE.call("run", course, f"--out={folder}", *arguments, extras=self._extras(fractions))
+        return (yield from self.open_results(folder, inputs, surface))
+
+    def open_results(self, folder: Path, inputs: Any = None, tumour_surface: Any = None) -> Job:
+        """Load a course's result folder, such as one that the command line wrote."""
+        results = yield from loading.load(Path(folder), inputs, tumour_surface)
+        self._replace_results(results)
+        return results
+
+    def update_model(self, day: Day) -> Job:
+        """Pool the reference model with ``day``, and make that model the reference of the next run."""
+        results = day.results
+        course = Path(results.record["folder"])
+        name = free_name(f"{results.reference.name} + {day.name}", [one.name for one in self.state.fractions])
+        out = course.with_name(f"{course.name} models") / name
+        yield Step(_("Updating the model with {name}").format(name=day.name))
+        yield from ENGINE.call("update", course, f"--with={day.name}", f"--out={out}")
+        state = self.state
+        with slicer.util.NodeModify(state.node):
+            state.fractions = (Fraction(name, "built", str(out)), *state.fractions)
+            state.change_settings(reference_fraction=name)
+        return out
+
+    def export_envelope(self, day: Day) -> Any:
+        """A new segmentation of all that the tumour sweeps through, in that fraction's own coordinates."""
+        name = _("{name} tumour envelope").format(name=day.name)
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+        node.CreateDefaultDisplayNodes()
+        node.SetReferenceImageGeometryParameterFromVolumeNode(day.get("Envelope"))
+        segment_id = node.GetSegmentation().AddEmptySegment("", name, (0.3, 0.9, 1.0))
+        mask = slicer.util.arrayFromVolume(day.get("Envelope"))
+        slicer.util.updateSegmentBinaryLabelmapFromArray(mask, node, segment_id, day.get("Envelope"))
+        node.CreateClosedSurfaceRepresentation()
+        return node
+
+    def export_report(self, path: Path) -> None:
+        """Write the report from the scene, so that it is the one on show whatever became of the folder."""
+        report = self.results.get("report") if self.results else None
+        if report is None:
+            raise InputError(_("The scene holds no report. Run again to make one."))
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            draft.write_text(report.GetText(), encoding="utf-8")
+            draft.replace(path)
+
+    def _add(self, new: Sequence[Fraction]) -> None:
+        fractions = list(self.state.fractions)
+        for fraction in new:
+            fractions.append(replace(fraction, name=free_name(fraction.name, [one.name for one in fractions])))
+        self.state.fractions = tuple(fractions)
+
+    def _extras(self, fractions: Sequence[Fraction]) -> list[str]:
+        by_rtk = self.state.settings.reconstructor == "rtk"
+        needed = any(one.needs_rtk or (by_rtk and one.kind == "projections") for one in fractions)
+        return read_requirements(RTK_REQUIREMENTS) if needed else []
+
+    def _inputs(self) -> str:
+        state = self.state
+        return _digest([state.node.GetParameter("fractions"), state.settings.arguments(), tumour.outline(state)])
+
+    def _replace_results(self, results: Results | None) -> None:
+        state, old = self.state, self.results
+        with slicer.util.NodeModify(state.node):
+            state.refer("results", results.node if results else None)
+            if old:
+                old.remove()
+            self._results = results
+            if results:
+                beside = results.reference.index
+                latest = max((day.index for day in results.days if day.index != beside), default=beside)
+                state.change_view(fraction=latest, beside=beside, weights=None)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """It may hold a patient's images, so it lasts no longer than the job."""
+    with tempfile.TemporaryDirectory(dir=slicer.app.temporaryPath, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def _new_folder() -> Path:
+    parent = Path(slicer.app.defaultScenePath) / "MotionModelVariation"
+    taken = [path.name for path in parent.glob("*")]
+    return parent / free_name(time.strftime("%Y-%m-%d %H.%M"), taken)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,0 +1,109 @@
+"""Surfaces, lines and arrows as VTK polydata. Points are [n, 3] in RAS mm."""
+
+from typing import Any
+
+import numpy as np
+import vtk
+from SlicerJobsLib.nodes import Image, moved, translation
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+LENGTH = "Displacement (mm)"
+"""The name of an arrow's scalars."""
+ARROW_CORNERS = np.array([(0, -0.3), (0, 0.3), (1, 0.3), (1, -0.3), (1, -1), (1, 1), (2, 0)])
+"""A flat arrow. Along it, 0 is the tail, 1 the neck and 2 the tip; across it, 1 is the head's half width."""
+ARROW_TRIANGLES = np.array([(0, 1, 2), (0, 2, 3), (4, 5, 6)])
+
+
+def points_of(mesh: Any) -> np.ndarray:
+    return vtk_to_numpy(mesh.GetPoints().GetData()) if mesh.GetNumberOfPoints() else np.zeros((0, 3))
+
+
+def with_points(mesh: Any, points: np.ndarray) -> Any:
+    """A copy of ``mesh`` whose points lie elsewhere."""
+    copy, holder = vtk.vtkPolyData(), vtk.vtkPoints()
+    copy.ShallowCopy(mesh)
+    holder.SetData(numpy_to_vtk(np.asarray(points, np.float32), deep=True))
+    copy.SetPoints(holder)
+    return copy
+
+
+def surface(mask: Image) -> Any:
+    """The smoothed boundary of a mask."""
+    padded, image = np.pad(mask.array > 0, 1).astype(np.uint8), vtk.vtkImageData()
+    image.SetDimensions(padded.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(padded.ravel(), deep=True))
+    contour = vtk.vtkFlyingEdges3D(compute_normals=False, compute_scalars=False)
+    contour.SetValue(0, 0.5)
+    smooth = vtk.vtkWindowedSincPolyDataFilter(number_of_iterations=20, pass_band=0.02, normalize_coordinates=True)
+    mesh = _through(contour, image)
+    if not mesh.GetNumberOfPoints():
+        return mesh
+    mesh = _through(smooth, mesh)
+    return _shaded(mesh, mask.ijk_to_ras @ translation((-1, -1, -1)))
+
+
+def box(cube_to_ras: np.ndarray) -> Any:
+    """The unit cube about the origin, finely enough divided to bend with the tissue."""
+    source = vtk.vtkTessellatedBoxSource(level=4, bounds=(-0.5, 0.5) * 3)
+    source.Update()
+    return _shaded(source.GetOutput(), cube_to_ras)
+
+
+def ball(centre: np.ndarray, radius_mm: float) -> Any:
+    source = vtk.vtkSphereSource(radius=radius_mm, theta_resolution=24, phi_resolution=24)
+    source.Update()
+    return _shaded(source.GetOutput(), translation(centre.tolist()))
+
+
+def line(points: np.ndarray) -> Any:
+    mesh = with_points(vtk.vtkPolyData(), points)
+    mesh.SetLines(_cells(np.arange(len(points))[None]))
+    return mesh
+
+
+def flat_arrows(tails: np.ndarray, vectors: np.ndarray, normal: np.ndarray, scale: float, head_mm: float) -> Any:
+    """Arrows in a plane. Their length is the part of each vector in the plane; their scalar is its whole length."""
+    drawn = scale * (vectors - np.outer(vectors @ normal, normal))
+    length = np.maximum(np.linalg.norm(drawn, axis=1, keepdims=True), 1e-9)
+    along, head = drawn / length, np.minimum(head_mm, 0.6 * length)
+    stations = np.stack([0 * length, length - head, length], axis=1)[:, ARROW_CORNERS[:, 0].astype(int)]
+    sideways = (0.45 * head * np.cross(normal, along))[:, None] * ARROW_CORNERS[:, 1:]
+    mesh = with_points(vtk.vtkPolyData(), (tails[:, None] + stations * along[:, None] + sideways).reshape(-1, 3))
+    firsts = len(ARROW_CORNERS) * np.arange(len(tails))
+    mesh.SetPolys(_cells((firsts[:, None, None] + ARROW_TRIANGLES).reshape(-1, 3)))
+    mesh.GetPointData().SetScalars(_array(LENGTH, np.linalg.norm(vectors, axis=1).repeat(len(ARROW_CORNERS))))
+    return mesh
+
+
+def solid_arrows(tails: np.ndarray, vectors: np.ndarray, scale: float) -> Any:
+    seeds = with_points(vtk.vtkPolyData(), tails)
+    seeds.GetPointData().SetVectors(_array("Vector", vectors))
+    seeds.GetPointData().SetScalars(_array(LENGTH, np.linalg.norm(vectors, axis=1)))
+    arrow = vtk.vtkArrowSource(shaft_radius=0.045, tip_radius=0.13)
+    glyphs = vtk.vtkGlyph3D(scale_factor=scale, source_connection=arrow.GetOutputPort())
+    glyphs.SetScaleModeToScaleByVector()
+    glyphs.SetColorModeToColorByScalar()
+    return _through(glyphs, seeds)
+
+
+def _through(algorithm: Any, data: Any) -> Any:
+    algorithm.SetInputData(data)
+    algorithm.Update()
+    return algorithm.GetOutput()
+
+
+def _shaded(mesh: Any, to_ras: np.ndarray) -> Any:
+    return _through(vtk.vtkPolyDataNormals(splitting=False), with_points(mesh, moved(to_ras, points_of(mesh))))
+
+
+def _array(name: str, values: np.ndarray) -> Any:
+    array = numpy_to_vtk(np.asarray(values, np.float32), deep=True)
+    array.SetName(name)
+    return array
+
+
+def _cells(corners: np.ndarray) -> Any:
+    """[cell, corner] point numbers."""
+    cells, offsets = vtk.vtkCellArray(), corners.shape[1] * np.arange(len(corners) + 1)
+    cells.SetData(*(numpy_to_vtk(part, True, vtk.VTK_ID_TYPE) for part in (offsets, corners.ravel())))
+    return cells

@@ -1,0 +1,174 @@
+"""A course's results as scene nodes. One record node holds the numbers, and refers to all the others."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import slicer
+from scipy import ndimage
+from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved, remove_nodes
+
+from MotionModelVariationLib import meshes
+
+OWNED = "MotionModelVariation.Result"
+"""The attribute that marks the module's own nodes."""
+PART = "part"
+BODY, LUNG = 1, 2
+
+
+class Results:
+    def __init__(self, node: Any) -> None:
+        self.node = node
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """``course`` is course.json, and ``models`` lists each model.json. ``inputs`` is what the panel held."""
+        return json.loads(self.node.GetParameter("record"))
+
+    @property
+    def course(self) -> dict[str, Any]:
+        return self.record["course"]
+
+    @cached_property
+    def days(self) -> list["Day"]:
+        return [Day(self, index) for index in range(len(self.course["fractions"]))]
+
+    @property
+    def reference(self) -> "Day":
+        return next(day for day in self.days if day.name == self.course["reference_fraction"])
+
+    @property
+    def whole(self) -> bool:
+        """False once the user has deleted a node that the views need."""
+        return all(map(self.get, self.record["roles"]))
+
+    @property
+    def tumour_centre_ras(self) -> np.ndarray | None:
+        tumour = self.course["tumour"]
+        return moved(LPS_TO_RAS, np.array(tumour["centre_lps"])) if tumour else None
+
+    def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
+        rows = self.course["tables"].get(table, [])
+        return [row for row in rows if all(row[column] == value for column, value in wanted.items())]
+
+    def get(self, role: str) -> Any:
+        return self.node.GetNodeReference(role)
+
+    def add(self, role: str, kind: str, name: str) -> Any:
+        return self.keep(role, slicer.mrmlScene.AddNewNodeByClass(kind, name))
+
+    def keep(self, role: str, node: Any, parts: Iterable[Any] = ()) -> Any:
+        """Own ``node`` and its ``parts``, and file them in one folder of the Data module."""
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        self.node.SetNodeReferenceID(role, node.GetID())
+        for part in dict.fromkeys([node, *parts]):
+            part.SetAttribute(OWNED, "1")
+            self.node.AddNodeReferenceID(PART, part.GetID())
+            if not part.GetHideFromEditors():
+                hierarchy.CreateItem(self._folder_item(), part)
+        return node
+
+    def remove(self) -> None:
+        if not self.node.GetScene():
+            return
+        folder = self._folder_item()
+        parts = [self.node.GetNthNodeReference(PART, n) for n in range(self.node.GetNumberOfNodeReferences(PART))]
+        remove_nodes([self.node, *reversed(parts)])
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        if not hierarchy.GetNumberOfItemChildren(folder):
+            hierarchy.RemoveItem(folder)
+
+    def _folder_item(self) -> int:
+        hierarchy, key = slicer.mrmlScene.GetSubjectHierarchyNode(), self.node.GetParameter("key")
+        folder = hierarchy.GetItemByUID(OWNED, key)
+        if not folder:
+            folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), self.node.GetName())
+            hierarchy.SetItemUID(folder, OWNED, key)
+            hierarchy.SetItemExpanded(folder, False)
+        return folder
+
+
+class Day:
+    """One fraction's results. Points and vectors are in its own RAS mm, and modes point as the reference's do."""
+
+    def __init__(self, results: Results, index: int) -> None:
+        self.results, self.index = results, index
+        self.entry = results.course["fractions"][index]
+        self.model = results.record["models"][index]
+        self.name: str = self.entry["name"]
+
+    def role(self, part: str) -> str:
+        return f"fraction{self.index}{part}"
+
+    def get(self, part: str) -> Any:
+        return self.results.get(self.role(part))
+
+    def add(self, part: str, kind: str, title: str) -> Any:
+        return self.results.add(self.role(part), kind, f"{self.name} {title}")
+
+    @property
+    def mode_count(self) -> int:
+        return min(len(self.model["eigenvalues"]), self.results.course["settings"]["modes"])
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.array([*self.entry["mode_signs"], *[1] * self.mode_count][: self.mode_count])
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """[phase, mode], in standard deviations."""
+        return np.array(self.model["coefficients"], float)[:, : self.mode_count] * self.signs
+
+    def spectrum(self, mode: int) -> dict[str, Any]:
+        return next(iter(self.results.rows("spectrum", fraction=self.name, mode=mode)), {})
+
+    def from_reference(self, alignment: str) -> np.ndarray:
+        """[4, 4]: from the reference fraction's RAS to this one's."""
+        transforms = self.entry["transforms"]
+        chosen = transforms.get(alignment) or next(iter(transforms.values()), np.eye(4))
+        return LPS_TO_RAS @ np.array(chosen) @ LPS_TO_RAS
+
+    @cached_property
+    def mask(self) -> Image:
+        return Image.of_volume(self.get("Mask"))
+
+    @cached_property
+    def organ(self) -> Image:
+        """The lungs, or the body where no lung was found."""
+        lung = self.mask.array == LUNG
+        return Image(lung if lung.mean() > 0.01 else self.mask.array >= BODY, self.mask.ijk_to_ras)
+
+    @cached_property
+    def organ_surface(self) -> Any:
+        return meshes.surface(self.organ)
+
+    def mode(self, mode: int) -> Image:
+        """One standard deviation of a mode, counted from 1."""
+        return Image(slicer.util.arrayFromGridTransform(self.get(f"Mode{mode}")), self.mask.ijk_to_ras)
+
+    def motion(self, weights: Iterable[float]) -> Image:
+        """The model's displacement from exhale. Modes beyond those shown keep their exhale weights."""
+        field = np.zeros((*self.mask.array.shape, 3), np.float32)
+        for mode, (weight, exhale) in enumerate(zip(weights, self.coefficients[0]), 1):
+            field += np.float32(weight - exhale) * self.mode(mode).array
+        return Image(field, self.mask.ijk_to_ras)
+
+    def longest_mm(self, mode: int) -> float:
+        """How far nearly the most mobile tissue moves in one standard deviation of a mode."""
+        lengths = np.linalg.norm(self.mode(mode).array[self.organ.array], axis=-1)
+        return float(np.percentile(lengths, 99)) if lengths.size else 0.0
+
+
+def sample_field(field: Image, points: np.ndarray) -> np.ndarray:
+    index = _indices(field, points)
+    return np.stack([ndimage.map_coordinates(field.array[..., c], index, order=1, mode="nearest") for c in range(3)], 1)
+
+
+def is_inside(mask: Image, points: np.ndarray) -> np.ndarray:
+    return ndimage.map_coordinates(mask.array, _indices(mask, points), order=0, mode="grid-constant") > 0
+
+
+def _indices(image: Image, points: np.ndarray) -> np.ndarray:
+    return moved(np.linalg.inv(image.ijk_to_ras), points).T[::-1]

@@ -1,0 +1,110 @@
+"""The tumour: a markups ROI or a segment, in the coordinates of the reference fraction."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from enginekit.errors import InputError
+from slicer.i18n import tr as _
+from SlicerJobsLib.nodes import LPS_TO_RAS, Image
+
+from MotionModelVariationLib import meshes
+from MotionModelVariationLib.state import State
+
+ROI = "vtkMRMLMarkupsROINode"
+COLOUR = (1.0, 0.35, 0.75)
+STANDARD_VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLSliceNodeYellow", "vtkMRMLSliceNodeGreen", "vtkMRMLViewNode1")
+
+
+def new_roi(path: Path | None = None) -> Any:
+    """An ROI that is yet to be placed, or the one in a markups file."""
+    name = slicer.mrmlScene.GenerateUniqueName(_("Tumour"))
+    if path:
+        roi = slicer.mrmlScene.GetNodeByID(slicer.modules.markups.logic().LoadMarkups(str(path), name))
+    else:
+        roi = slicer.mrmlScene.AddNewNodeByClass(ROI, name)
+    roi.CreateDefaultDisplayNodes()
+    display = roi.GetDisplayNode()
+    display.SetSelectedColor(*COLOUR)
+    display.SetFillOpacity(0.05)
+    display.SetPropertiesLabelVisibility(False)
+    display.SetHandlesInteractive(True)
+    display.SetInteractionHandleScale(1.5)
+    # The result views draw the tumour where it is on each day.
+    for view_id in STANDARD_VIEWS:
+        display.AddViewNodeID(view_id)
+    return roi
+
+
+def start_placing(roi: Any) -> None:
+    application = slicer.app.applicationLogic()
+    application.GetSelectionNode().SetReferenceActivePlaceNodeClassName(ROI)
+    application.GetSelectionNode().SetActivePlaceNodeID(roi.GetID())
+    interaction = application.GetInteractionNode()
+    interaction.SetPlaceModePersistence(False)
+    interaction.SetCurrentInteractionMode(interaction.Place)
+
+
+def segments(node: Any) -> dict[str, str]:
+    """Names by id. An ROI has none."""
+    if not node or node.IsA(ROI):
+        return {}
+    segmentation = node.GetSegmentation()
+    return {one: segmentation.GetSegment(one).GetName() for one in segmentation.GetSegmentIDs()}
+
+
+def write(state: State, folder: Path) -> tuple[Path, Any]:
+    """The tumour as it lies in the world: a file for the engine, and a surface to draw."""
+    node = state.tumour
+    if not node.IsA(ROI):
+        if state.segment_id not in segments(node):
+            raise InputError(_("Choose the segment of {name} that is the tumour.").format(name=node.GetName()))
+        mask = Image.of_segment(node, state.segment_id).cropped()
+        mask.write(folder / "tumour.nrrd")
+        return folder / "tumour.nrrd", meshes.surface(mask)
+    box = _box_to_world(node)
+    size = np.linalg.norm(box[:3, :3], axis=0)
+    if not node.GetNumberOfDefinedControlPoints() or size.min() <= 0:
+        message = _("The ROI {name} has no volume. Drag its handles around the tumour in two views, or choose no tumour.")
+        raise InputError(message.format(name=node.GetName()))
+    box_lps = LPS_TO_RAS @ box
+    markup = {
+        "type": "ROI",
+        "coordinateSystem": "LPS",
+        "center": box_lps[:3, 3].tolist(),
+        "orientation": (box_lps[:3, :3] / size).ravel().tolist(),
+        "size": size.tolist(),
+    }
+    path = folder / "tumour.mrk.json"
+    path.write_text(json.dumps({"markups": [markup]}), encoding="utf-8")
+    return path, meshes.box(box)
+
+
+def outline(state: State) -> list[float] | None:
+    """A few numbers that change when the tumour does, and survive saving. The first three are its centre in RAS."""
+    node = state.tumour
+    if node and node.IsA(ROI):
+        return _box_to_world(node)[:3, ::-1].T.ravel().round(2).tolist()
+    if state.segment_id not in segments(node):
+        return None
+    try:
+        mask = Image.of_segment(node, state.segment_id)
+    except InputError:
+        return None
+    inside = np.argwhere(mask.array)[:, ::-1]
+    return [*(mask.ijk_to_ras @ [*inside.mean(0), 1])[:3].round(2).tolist(), len(inside)]
+
+
+def _box_to_world(roi: Any) -> np.ndarray:
+    """[4, 4], from the unit cube about the origin. A warping parent transform counts as it acts on the faces."""
+    to_world = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(roi.GetParentTransformNode(), None, to_world)
+    to_node = slicer.util.arrayFromVTKMatrix(roi.GetObjectToNodeMatrix())
+    centre, box = to_node[:3, 3], np.eye(4)
+    box[:3, 3] = to_world.TransformPoint(centre)
+    for axis, half in enumerate((to_node[:3, :3] * roi.GetSize() / 2).T):
+        box[:3, axis] = np.subtract(to_world.TransformPoint(centre + half), to_world.TransformPoint(centre - half))
+    return box

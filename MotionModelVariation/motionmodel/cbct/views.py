@@ -1,0 +1,70 @@
+"""Projections condensed for an iterative fit: neighbouring frames of one bin merged, and pixels as large as voxels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from motionmodel.cbct.geometry import Geometry
+
+MERGED_ARC_RAD = np.radians(0.8)
+"""Frames up to this far apart are merged. At 130 mm from the axis that smears by ±0.9 mm."""
+
+
+@dataclass(frozen=True)
+class Views:
+    """One value per view in each array."""
+
+    frames: np.ndarray
+    """float32 [view, u, v] line integrals."""
+    geometry: Geometry
+    bins: np.ndarray
+    visit: np.ndarray
+    """How many times the breathing had been in this view's bin before."""
+
+    def __getitem__(self, chosen: np.ndarray) -> "Views":
+        return Views(self.frames[chosen], self.geometry[chosen], self.bins[chosen], self.visit[chosen])
+
+    def with_pitch(self, across_mm: float, along_mm: float) -> "Views":
+        """These views with pixels of about that size at the isocentre, unless theirs are larger already."""
+        old = self.geometry
+        (by_u, du), (by_v, dv) = (
+            _reduction(count, max(wanted * old.magnification / pitch, 1))
+            for count, pitch, wanted in zip(old.shape, old.pitch_mm, (across_mm, along_mm))
+        )
+        geometry = replace(
+            old,
+            u0_mm=old.u0_mm + old.pitch_mm[0] * (du - 1) / 2,
+            v0_mm=old.v0_mm + old.pitch_mm[1] * (dv - 1) / 2,
+            pitch_mm=(old.pitch_mm[0] * du, old.pitch_mm[1] * dv),
+            shape=(len(by_u), len(by_v)),
+            whole=old.sweep,
+        )
+        return replace(self, frames=by_u @ self.frames @ by_v.T, geometry=geometry)
+
+
+def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray, breath: np.ndarray) -> Views:
+    """One view for each run of consecutive frames in one bin, or several where the gantry turned far meanwhile."""
+    angles = np.unwrap(geometry.angle_rad)
+    table = np.column_stack([angles, geometry.table[:, 1:]])
+    groups, visits = [], []
+    passes = np.zeros(bins.max() + 1, int)
+    for run in np.split(np.arange(len(bins)), np.flatnonzero(np.diff(bins)) + 1):
+        parts = np.array_split(run, min(int(np.ptp(angles[run]) / MERGED_ARC_RAD) + 1, len(run)))
+        groups += parts
+        visits += [passes[bins[run[0]]]] * len(parts)
+        passes[bins[run[0]]] += 1
+    merged = np.empty((len(groups), *geometry.shape), np.float32)
+    for view, group in zip(merged, groups):
+        frames[group[0] : group[-1] + 1].mean(0, out=view)
+    angle, sid, sdd, u0, v0 = np.array([table[group].mean(0) for group in groups]).T
+    poses = Geometry(angle, sid, sdd, u0, v0, geometry.pitch_mm, geometry.shape, geometry.sweep)
+    return Views(merged, poses, bins[[group[0] for group in groups]], np.array(visits))
+
+
+def _reduction(count: int, factor: float) -> tuple[np.ndarray, float]:
+    """The [fewer, count] matrix of means under a tent, which keeps aliasing out, and its exact factor."""
+    fewer = max(round(count / factor), 2)
+    factor = count / fewer
+    centres = (np.arange(fewer) + 0.5) * factor - 0.5
+    weights = np.maximum(factor - np.abs(np.arange(count) - centres[:, None]), 0)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32), factor

@@ -1,0 +1,103 @@
+"""A fraction's result folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from enginekit.errors import InputError
+from enginekit.output import require_whole
+from enginekit.records import read_record, software_versions, write_record
+from motionmodel.grid import Grid
+from motionmodel.io.images import open_image, read_field, read_volume, write_image
+from motionmodel.motion import Controls, MotionModel, Phases
+
+FORMAT_VERSION = 1
+RECORD = "model.json"
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "SimpleITK", "pydicom")
+CONTROLS = ("half_a", "half_b", "still")
+KEYS = ("settings", "inputs", "phases", "cycle", "eigenvalues", "explained_variance", "coefficients", "quality")
+
+
+@dataclass(frozen=True)
+class Fraction:
+    """A built fraction. Each method reads from ``folder``; arrays are [k, j, i] on ``grid``, and vectors LPS mm."""
+
+    folder: Path
+    record: dict[str, Any]
+    """The contents of ``model.json``."""
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Fraction":
+        folder = Path(folder)
+        require_whole(folder)
+        record = read_record(folder / RECORD, FORMAT_VERSION)
+        if missing := [key for key in KEYS if key not in record]:
+            raise InputError(f"{folder / RECORD} lacks '{missing[0]}'. Restore it from a backup, or build it again.")
+        return cls(folder, record)
+
+    @cached_property
+    def grid(self) -> Grid:
+        with open_image(self.folder / "mask.nrrd") as reader:
+            return Grid.of(reader)
+
+    @property
+    def has_images(self) -> bool:
+        return (self.folder / "anatomy.nrrd").exists()
+
+    def mask(self) -> np.ndarray:
+        """uint8: 0 outside the body or the field of view, 1 body, 2 lung."""
+        return read_volume(self.folder / "mask.nrrd")[0].astype(np.uint8)
+
+    def anatomy(self) -> np.ndarray:
+        """The mean of the phases, each pulled back onto the reference."""
+        return read_volume(self.folder / "anatomy.nrrd")[0]
+
+    def phase(self, n: int) -> np.ndarray:
+        return read_volume(self.folder / f"phase_{n}.nrrd")[0]
+
+    def field(self, n: int) -> np.ndarray:
+        """[k, j, i, 3]: where the reference's tissue is in phase ``n``, from 1."""
+        return read_field(self.folder / f"dvf_{n}.nrrd")[0]
+
+    def mode(self, n: int) -> np.ndarray:
+        """[k, j, i, 3]: one standard deviation of mode ``n``, from 1."""
+        return read_field(self.folder / f"mode_{n}.nrrd")[0]
+
+    def model(self) -> MotionModel:
+        eigenvalues = np.array(self.record["eigenvalues"], float)
+        return MotionModel(
+            self.grid,
+            read_field(self.folder / "mean.nrrd")[0],
+            [self.mode(n + 1) for n in range(len(eigenvalues))],
+            eigenvalues,
+            np.array(self.record["explained_variance"], float),
+            np.array(self.record["coefficients"], float),
+        )
+
+    def controls(self) -> Controls | None:
+        if not (self.folder / "controls").is_dir():
+            return None
+        phases = range(1, len(self.record["phases"]))
+        read = [[read_field(self.folder / "controls" / f"{kind}_{n}.nrrd") for n in phases] for kind in CONTROLS]
+        first, second, still = (np.array([field for field, _ in some]) for some in read)
+        return Controls(read[0][0][1], (first, second), still)
+
+
+def write_phases(folder: Path, phases: Phases) -> None:
+    for n, image in enumerate(phases.images):
+        write_image(folder / f"phase_{n}.nrrd", image, phases.grid)
+
+
+def write_controls(folder: Path, controls: Controls) -> None:
+    (folder / "controls").mkdir()
+    for kind, fields in zip(CONTROLS, (*controls.halves, controls.still)):
+        for n, field in enumerate(fields, 1):
+            write_image(folder / "controls" / f"{kind}_{n}.nrrd", field, controls.grid)
+
+
+def write_model_record(folder: Path, record: dict[str, Any]) -> None:
+    """Written last: a folder without it is not a result."""
+    write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record})

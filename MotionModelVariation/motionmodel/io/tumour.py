@@ -1,0 +1,105 @@
+"""The tumour, from a sphere, a Slicer markups ROI, a segmentation, a mask or an RTSTRUCT."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from enginekit.errors import InputError
+from motionmodel.grid import Grid
+from motionmodel.io.images import image_suffix, open_image, read_volumes
+from motionmodel.limits import MAX_TEXT_BYTES
+from motionmodel.motion import Tumour
+from motionmodel.sampling import sample
+from motionmodel.settings import CompareSettings
+
+TARGET_NAMES = (r"(?<![a-z])gtv|tumou?r|lesion", r"itv|igtv", r"ctv", r"ptv")
+"""Where a file holds several structures, the tightest target is taken."""
+CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+
+
+def read_tumour(settings: CompareSettings) -> Tumour | None:
+    if settings.tumour_sphere:
+        centre, radius = np.array(settings.tumour_sphere[:3]), settings.tumour_sphere[3]
+        corners = centre + 2 * radius * CORNERS
+        return _rasterise("The tumour sphere", corners, lambda at: np.linalg.norm(at - centre, axis=-1) <= radius)
+    if (path := settings.tumour) is None:
+        return None
+    if path.suffix.lower() == ".json":
+        return _from_markups(path, settings.tumour_name)
+    if image_suffix(path):
+        return _from_labels(path, settings.tumour_name)
+    from enginekit.rtstruct import read_structure_set
+
+    structures = read_structure_set(path).structures
+    structure = structures[_choose([one.name for one in structures], settings.tumour_name, path)]
+    return _rasterise(str(path), structure.bounds_lps, structure.contains)
+
+
+def _rasterise(source: str, corners_lps: np.ndarray, contains: Callable[[np.ndarray], np.ndarray]) -> Tumour:
+    low, high = corners_lps.min(0), corners_lps.max(0)
+    if not 0.1 < (high - low).min() <= (high - low).max() < 2000:
+        raise InputError(f"{source} has no volume, or is over 2 m wide. Draw it around the tumour, in mm.")
+    spacing = float((high - low).max() / 64)
+    size = np.ceil((high - low) / spacing).astype(int) + 4
+    grid = Grid(tuple(size.tolist()), (spacing,) * 3, tuple(((low + high - spacing * (size - 1)) / 2).tolist()))
+    mask = contains(grid.points(np.ones(grid.shape, bool))).reshape(grid.shape)
+    if not mask.any():
+        raise InputError(f"{source} encloses nothing. Draw it around the tumour.")
+    return Tumour(grid, mask, source)
+
+
+def _choose(names: Sequence[str], wanted: str | None, path: Path) -> int:
+    if wanted is None and len(names) == 1:
+        return 0
+    for expression in TARGET_NAMES if wanted is None else [f"^{re.escape(wanted.strip())}$"]:
+        matching = [n for n, name in enumerate(names) if re.search(expression, name.strip(), re.IGNORECASE)]
+        if len(matching) == 1:
+            return matching[0]
+        if matching:
+            break
+    raise InputError(f"{path} holds {', '.join(names) or 'no structures'}. Name the tumour with --tumour-name.")
+
+
+def _from_markups(path: Path, wanted: str | None) -> Tumour:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is too large for a markups file. Save the ROI alone.")
+    try:
+        boxes = [markup for markup in json.loads(path.read_bytes())["markups"] if markup["type"] == "ROI"]
+        if not boxes:
+            raise InputError(f"{path} holds no ROI. Draw a markups ROI around the tumour, and save that.")
+        box = boxes[_choose([str(one.get("name", n)) for n, one in enumerate(boxes, 1)], wanted, path)]
+        to_lps = np.diag({"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}[box.get("coordinateSystem", "LPS").upper()])
+        to_lps = to_lps * {"mm": 1, "um": 1e-3}[box.get("coordinateUnits", "mm")]
+        centre = to_lps @ np.array(box["center"], float).reshape(3)
+        edges = to_lps @ np.array(box.get("orientation", np.eye(3)), float).reshape(3, 3)
+        edges = edges * np.array(box["size"], float).reshape(3)
+        inverse = np.linalg.inv(edges)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} is not a whole Slicer markups ROI. Save it from Slicer again.") from error
+    return _rasterise(str(path), centre + CORNERS @ edges.T, lambda at: (abs((at - centre) @ inverse.T) <= 0.5).all(-1))
+
+
+def _from_labels(path: Path, wanted: str | None) -> Tumour:
+    layers, grid = read_volumes(path, thinnest=1)
+    with open_image(path) as reader:
+        tags = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    if segments := [key.removesuffix("Name") for key in tags if re.fullmatch(r"Segment\d+_Name", key)]:
+        segment = segments[_choose([tags[f"{one}Name"] for one in segments], wanted, path)]
+        try:
+            mask = layers[int(tags.get(f"{segment}Layer", 0))] == int(tags.get(f"{segment}LabelValue", 1))
+        except (ValueError, IndexError) as error:
+            raise InputError(f"{path} has a damaged list of segments. Save it from Slicer again.") from error
+    else:
+        values = np.unique(layers[layers != 0])
+        if len(layers) > 1 or len(values) > 255:
+            raise InputError(f"{path} is an image, not a mask. Choose a mask or a segmentation of the tumour.")
+        mask = layers[0] == values[_choose([f"{v:g}" for v in values], wanted, path)] if len(values) else layers[0] != 0
+    if not mask.any():
+        raise InputError(f"{path} marks no voxel as tumour. Draw it, and save it again.")
+    inside = np.argwhere(mask)[:, ::-1]
+    corners = grid.to_lps((inside.min(0) + inside.max(0)) / 2 + CORNERS * (np.ptp(inside, axis=0) + 1))
+    return _rasterise(str(path), corners, lambda at: (sample(mask, grid, at) >= 0.5) & grid.contains(at))

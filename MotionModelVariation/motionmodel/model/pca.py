@@ -1,0 +1,87 @@
+"""Principal components of a few very long vectors, through the small matrix of their inner products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.decomposition import KernelPCA
+
+NO_VARIANCE = 1e-10
+"""Below this share of the fields' power, an eigenvalue is rounding error and its mode is undefined."""
+CHUNK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Components:
+    eigenvalues: np.ndarray
+    """[mode], descending: the variance of each mode's coefficients."""
+    coefficients: np.ndarray
+    """[sample, mode], in standard deviations."""
+
+    @property
+    def explained_variance(self) -> np.ndarray:
+        return self.eigenvalues / self.eigenvalues.sum()
+
+    @property
+    def mode_weights(self) -> np.ndarray:
+        """[mode, sample]: the sums of samples that give each eigenvector times its standard deviation."""
+        return self.coefficients.T / (len(self.coefficients) - 1)
+
+    @property
+    def unit_weights(self) -> np.ndarray:
+        """[mode, sample]: the sums of samples that give the unit eigenvectors."""
+        return self.mode_weights / np.sqrt(self.eigenvalues)[:, None]
+
+    def flipped(self, signs: np.ndarray) -> "Components":
+        return Components(self.eigenvalues, self.coefficients * signs)
+
+
+def inner_products(fields: Sequence[np.ndarray] | np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    """[n, n] float64: every pair of [..., 3] fields multiplied and summed, within a [...] mask."""
+    vectors = [field.reshape(-1, 3) for field in fields]
+    products = np.zeros((len(vectors),) * 2)
+    for start in range(0, len(vectors[0]), CHUNK):
+        part = slice(start, start + CHUNK)
+        chosen = np.arange(len(vectors[0][part])) if mask is None else np.flatnonzero(mask.ravel()[part])
+        block = np.array([vector[part].take(chosen, 0).ravel() for vector in vectors], float)
+        products += block @ block.T
+    return products
+
+
+def fit(products: np.ndarray) -> Components:
+    """PCA of samples with the given inner products. The first sample is the reference phase, at exhale.
+
+    The first mode points away from it, toward inhale. Each other mode's largest coefficient is positive.
+    """
+    count = len(products)
+    # The copy matters: scikit-learn centres a precomputed kernel in place.
+    pca = KernelPCA(kernel="precomputed", eigen_solver="dense").fit(products.copy())
+    defined = np.flatnonzero(pca.eigenvalues_ > NO_VARIANCE * np.trace(products))[: count - 1]
+    coefficients = pca.eigenvectors_[:, defined] * np.sqrt(count - 1)
+    if len(defined) and coefficients[0, 0] > 0:
+        coefficients[:, 0] *= -1
+    return Components(pca.eigenvalues_[defined] / (count - 1), coefficients)
+
+
+def with_reference(products: np.ndarray) -> np.ndarray:
+    """Inner products with the reference phase's zero field put first."""
+    return np.pad(products, (1, 0))
+
+
+def combine(weights: np.ndarray, fields: Sequence[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """Σ weight × field, float32 [k, j, i, 3], and zero outside a [k, j, i] mask."""
+    total = np.empty(fields[0].shape, np.float32)
+    for k, inside in enumerate(mask):
+        planes = np.array([field[k].ravel() for field in fields])
+        total[k] = (weights.astype(np.float32) @ planes * np.repeat(inside, 3)).reshape(total.shape[1:])
+    return total
+
+
+def matching_signs(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """±1 per mode of ``other``, so that its [phase, mode] coefficients rise and fall with the reference's."""
+    cycle = np.arange(120) / 120
+    signs = np.ones(other.shape[1])
+    for mode, pair in enumerate(zip(reference.T, other.T)):
+        a, b = (np.interp(cycle, np.arange(len(curve)) / len(curve), curve, period=1) for curve in pair)
+        signs[mode] = -1 if (a - a.mean()) @ b < 0 else 1
+    return signs
