@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -47,12 +47,6 @@ class Fraction:
     def reference_phase(self) -> int | None:
         """Counted among the used phases. None leaves it to the engine."""
         return next((n for n, phase in enumerate(self.used_phases) if phase.exhale), None)
-
-    def with_exhale(self, index: int | None) -> "Fraction":
-        return replace(self, phases=tuple(replace(phase, exhale=n == index) for n, phase in enumerate(self.phases)))
-
-    def with_phase_used(self, index: int, used: bool) -> "Fraction":
-        return replace(self, phases=replaced(self.phases, index, replace(self.phases[index], used=used)))
 
     def same_data(self, other: "Fraction") -> bool:
         def files(fraction: Fraction) -> set[str]:

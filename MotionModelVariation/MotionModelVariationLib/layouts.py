@@ -1,5 +1,11 @@
 """The views that show results. They are the module's own, so the red, yellow and green ones stay as they are."""
 
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from SlicerJobsLib import layouts
 from SlicerJobsLib.layouts import column, row, view
 
 LEFT, RIGHT = SIDES = ("Left", "Right")
@@ -7,6 +13,13 @@ LEFT, RIGHT = SIDES = ("Left", "Right")
 ORIENTATIONS = ("Coronal", "Sagittal", "Axial")
 SHROUD, PLOT, TABLE = "MotionShroud", "MotionPlot", "MotionTable"
 OVERVIEW, TWO_DAYS, ONE_DAY, NUMBERS, BREATHING = range(7341, 7346)
+TITLES = {
+    OVERVIEW: _("Overview"),
+    TWO_DAYS: _("Two days"),
+    ONE_DAY: _("One day"),
+    NUMBERS: _("Plot and table"),
+    BREATHING: _("Breathing signal"),
+}
 COLOURS = {LEFT: "#9DB7CE", RIGHT: "#E8B86B"}
 VIEW_GROUP = 734
 
@@ -42,3 +55,42 @@ LAYOUTS = {
     NUMBERS: column(_plot, _table),
     BREATHING: column(_shroud, row(_slice(RIGHT, "Coronal"), _plot)),
 }
+
+
+def register() -> None:
+    layouts.register(LAYOUTS)
+
+
+def current() -> int | None:
+    """None where Slicer runs without its main window."""
+    manager = slicer.app.layoutManager()
+    return manager.layout if manager else None
+
+
+def show(layout: int) -> None:
+    if manager := slicer.app.layoutManager():
+        manager.setLayout(layout)
+
+
+def show_results(fraction_count: int) -> None:
+    if current() not in LAYOUTS:
+        show(OVERVIEW if fraction_count > 1 else ONE_DAY)
+
+
+def show_view(name: str) -> None:
+    """Make sure that the plot or the table can be seen."""
+    if name not in LAYOUTS.get(current() or 0, ""):
+        show(OVERVIEW)
+
+
+def view_node(name: str, kind: str) -> Any:
+    """The view's node, if the layout shows it."""
+    shown = name in LAYOUTS.get(current() or 0, "")
+    return slicer.mrmlScene.GetSingletonNode(name, kind) if shown else None
+
+
+def composite_node(slice_node: Any) -> Any:
+    """What a slice view shows. Volumes that are loaded later do not replace it."""
+    composite = slicer.app.applicationLogic().GetSliceLogic(slice_node).GetSliceCompositeNode()
+    composite.SetDoPropagateVolumeSelection(False)
+    return composite

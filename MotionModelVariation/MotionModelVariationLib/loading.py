@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
+from slicer.i18n import tr as _
+
 from enginekit.errors import InputError
 from enginekit.output import require_whole
 from enginekit.records import read_record
-from slicer.i18n import tr as _
+from MotionModelVariationLib import meshes, tables
+from MotionModelVariationLib.results import Day, Results
 from SlicerJobsLib.jobs import Job, Step
 from SlicerJobsLib.nodes import Image
 from SlicerJobsLib.tables import table_node
-
-from MotionModelVariationLib import meshes, tables
-from MotionModelVariationLib.results import Day, Results
 
 RESULT_FORMAT = 1
 FIELD_VOXELS = 64

@@ -19,18 +19,19 @@ from pathlib import Path
 from typing import Any
 
 import slicer
-from enginekit.errors import InputError
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from enginekit.errors import InputError
+from MotionModelVariationLib import loading, scene_inputs, tumour
+from MotionModelVariationLib.fractions import Fraction, free_name, replaced
+from MotionModelVariationLib.results import OWNED, Day, Results
+from MotionModelVariationLib.state import Settings, State, View
+from MotionModelVariationLib.views.display import possible
 from SlicerJobsLib.dependencies import read_requirements
 from SlicerJobsLib.engine import Engine
 from SlicerJobsLib.jobs import Job, JobRunner, Step
 from SlicerJobsLib.nodes import Image, remove_nodes
-
-from MotionModelVariationLib import loading, scene_inputs, tumour
-from MotionModelVariationLib.fractions import Fraction, free_name, replaced
-from MotionModelVariationLib.results import OWNED, Day, Results
-from MotionModelVariationLib.state import Settings, State
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
 ENGINE = Engine("motionmodel", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "requirements.txt")
@@ -41,11 +42,8 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
         super().__init__()
         self.runner = JobRunner()
+        self.state = State(self.getParameterNode)
         self._results: Results | None = None
-
-    @property
-    def state(self) -> State:
-        return State(self.getParameterNode())
 
     @property
     def results(self) -> Results | None:
@@ -53,6 +51,21 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         if not self._results or self._results.node is not node:
             self._results = Results(node) if node else None
         return self._results
+
+    @property
+    def view(self) -> View:
+        return possible(self.results, self.state.view) if self.results else self.state.view
+
+    @property
+    def day(self) -> Day | None:
+        """The fraction on show."""
+        results = self.results
+        return results.days[self.view.fraction] if results and results.whole else None
+
+    def require_day(self) -> Day:
+        if (day := self.day) is None:
+            raise InputError(_("The scene holds no results. Run first."))
+        return day
 
     @property
     def outdated(self) -> bool:
@@ -74,6 +87,8 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
 
     def add_nodes(self, nodes: Sequence[Any]) -> None:
         """Add each sequence as a fraction, and the volumes, in the order given, as one more."""
+        if not nodes or not all(node.GetScene() for node in nodes):
+            raise InputError(_("Tick a sequence, or the volumes of one fraction, that the scene still holds."))
         self._add(scene_inputs.from_nodes(self.state, nodes))
 
     def change_fraction(self, index: int, changed: Fraction) -> None:
@@ -181,6 +196,11 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         mask = slicer.util.arrayFromVolume(day.get("Envelope"))
         slicer.util.updateSegmentBinaryLabelmapFromArray(mask, node, segment_id, day.get("Envelope"))
         node.CreateClosedSurfaceRepresentation()
+        node.GetDisplayNode().SetOpacity3D(0.35)
+        node.GetDisplayNode().SetOpacity2DFill(0.15)
+        node.SetAndObserveTransformNodeID(day.get("Alignment").GetID())
+        day.results.node.AddNodeReferenceID(day.role("Export"), node.GetID())
+        self.state.node.Modified()
         return node
 
     def export_report(self, path: Path) -> None:
@@ -188,10 +208,14 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         report = self.results.get("report") if self.results else None
         if report is None:
             raise InputError(_("The scene holds no report. Run again to make one."))
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            draft.write_text(report.GetText(), encoding="utf-8")
-            draft.replace(path)
+        try:
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder) / path.name
+                draft.write_text(report.GetText(), encoding="utf-8")
+                draft.replace(path)
+        except OSError as error:
+            message = _("Could not write {path}: {reason}. Choose another place.")
+            raise InputError(message.format(path=path, reason=error.strerror)) from None
 
     def _add(self, new: Sequence[Fraction]) -> None:
         fractions = list(self.state.fractions)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import vtk
-from SlicerJobsLib.nodes import Image, moved, translation
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from SlicerJobsLib.nodes import Image, moved, translation
 
 LENGTH = "Displacement (mm)"
 """The name of an arrow's scalars."""

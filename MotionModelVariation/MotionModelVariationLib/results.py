@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import slicer
 from scipy import ndimage
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved, remove_nodes
+from slicer.i18n import tr as _
 
 from MotionModelVariationLib import meshes
+from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved, remove_nodes
 
 OWNED = "MotionModelVariation.Result"
 """The attribute that marks the module's own nodes."""
@@ -49,12 +50,28 @@ class Results:
         tumour = self.course["tumour"]
         return moved(LPS_TO_RAS, np.array(tumour["centre_lps"])) if tumour else None
 
+    @property
+    def tolerance_mm(self) -> float:
+        return self.course["settings"]["tolerance_mm"]
+
+    @cached_property
+    def alignments(self) -> list[str]:
+        return list(dict.fromkeys(name for day in self.days for name in day.entry["transforms"]))
+
+    @cached_property
+    def regions(self) -> list[str]:
+        return list(dict.fromkeys(row["region"] for row in self.rows("metrics")))
+
     def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
         rows = self.course["tables"].get(table, [])
         return [row for row in rows if all(row[column] == value for column, value in wanted.items())]
 
     def get(self, role: str) -> Any:
         return self.node.GetNodeReference(role)
+
+    def get_all(self, role: str) -> list[Any]:
+        nodes = (self.node.GetNthNodeReference(role, n) for n in range(self.node.GetNumberOfNodeReferences(role)))
+        return list(filter(None, nodes))
 
     def add(self, role: str, kind: str, name: str) -> Any:
         return self.keep(role, slicer.mrmlScene.AddNewNodeByClass(kind, name))
@@ -74,8 +91,7 @@ class Results:
         if not self.node.GetScene():
             return
         folder = self._folder_item()
-        parts = [self.node.GetNthNodeReference(PART, n) for n in range(self.node.GetNumberOfNodeReferences(PART))]
-        remove_nodes([self.node, *reversed(parts)])
+        remove_nodes([self.node, *reversed(self.get_all(PART))])
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
         if not hierarchy.GetNumberOfItemChildren(folder):
             hierarchy.RemoveItem(folder)
@@ -123,6 +139,35 @@ class Day:
 
     def spectrum(self, mode: int) -> dict[str, Any]:
         return next(iter(self.results.rows("spectrum", fraction=self.name, mode=mode)), {})
+
+    def is_doubtful(self, mode: int) -> bool:
+        return self.spectrum(mode).get("reliable") == "no"
+
+    def mode_title(self, mode: int) -> str:
+        return (_("Mode {n} (not reliable)") if self.is_doubtful(mode) else _("Mode {n}")).format(n=mode)
+
+    @property
+    def verdict(self) -> tuple[str, str]:
+        """The word, and the line that gives it with its reason."""
+        rows, course = self.results.rows("verdicts", fraction=self.name), self.results.course
+        if self is self.results.reference or not rows:
+            return course["verdict"], course["headline"]
+        return rows[0]["verdict"], "{fraction}: {verdict}. {reason}".format(**rows[0])
+
+    @property
+    def phase(self) -> int:
+        """The one on show."""
+        browser = self.get("Browser")
+        return max(browser.GetSelectedItemNumber(), 0) if browser else 0
+
+    @property
+    def exports(self) -> list[Any]:
+        """Segmentations made for the user. They outlast the results."""
+        return self.results.get_all(self.role("Export"))
+
+    @property
+    def tumour_from_reference(self) -> np.ndarray:
+        return self.from_reference("tumour")
 
     def from_reference(self, alignment: str) -> np.ndarray:
         """[4, 4]: from the reference fraction's RAS to this one's."""

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import slicer
-from enginekit.errors import InputError
 from slicer.i18n import tr as _
-from SlicerJobsLib.jobs import Job, Step
-from SlicerJobsLib.nodes import Image
 
+from enginekit.errors import InputError
 from MotionModelVariationLib.fractions import Fraction, Phase
 from MotionModelVariationLib.results import OWNED
 from MotionModelVariationLib.state import State
+from SlicerJobsLib.jobs import Job, Step
+from SlicerJobsLib.nodes import Image
 
 VOLUME = "vtkMRMLScalarVolumeNode"
 

@@ -1,14 +1,13 @@
 """All that the panel shows, kept in the scene's parameter node so that a saved scene restores it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from motionmodel.settings import BuildSettings, CompareSettings
-
 from MotionModelVariationLib.fractions import Fraction, Phase
-from MotionModelVariationLib.layouts import OVERVIEW
 
 FORMAT_VERSION = 1
 
@@ -39,7 +38,6 @@ class View:
     fraction: int = 0
     beside: int = 0
     mode: int = 1
-    layout: int = OVERVIEW
     plot: str = "errors"
     table: str = "verdicts"
     alignment: str = "bone"
@@ -53,8 +51,13 @@ class View:
 class State:
     """A typed window on the parameter node."""
 
-    def __init__(self, node: Any) -> None:
-        self.node = node
+    def __init__(self, find_node: Callable[[], Any]) -> None:
+        self._find_node = find_node
+
+    @property
+    def node(self) -> Any:
+        """Looked up each time, since clearing the scene may replace it."""
+        return self._find_node()
 
     @property
     def fractions(self) -> tuple[Fraction, ...]:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from slicer.i18n import tr as _
-from SlicerJobsLib.tables import table_node
 
 from MotionModelVariationLib.results import Results
+from SlicerJobsLib.tables import table_node
 
 TITLES = {
     "verdicts": _("Verdicts"),

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
-from enginekit.errors import InputError
 from slicer.i18n import tr as _
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image
 
+from enginekit.errors import InputError
 from MotionModelVariationLib import meshes
 from MotionModelVariationLib.state import State
+from SlicerJobsLib.nodes import LPS_TO_RAS, Image
 
 ROI = "vtkMRMLMarkupsROINode"
 COLOUR = (1.0, 0.35, 0.75)
@@ -37,6 +37,20 @@ def new_roi(path: Path | None = None) -> Any:
     for view_id in STANDARD_VIEWS:
         display.AddViewNodeID(view_id)
     return roi
+
+
+def show_on(volume: Any, state: State) -> None:
+    """Show ``volume`` in the red, yellow and green views, cut through the tumour."""
+    if (manager := slicer.app.layoutManager()) is None:
+        return
+    manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    centre = outline(state)
+    for name in ("Red", "Yellow", "Green"):
+        logic = manager.sliceWidget(name).sliceLogic()
+        logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
+        logic.FitSliceToAll()
+        if centre:
+            logic.GetSliceNode().JumpSliceByOffsetting(*centre[:3])
 
 
 def start_placing(roi: Any) -> None:
@@ -68,7 +82,9 @@ def write(state: State, folder: Path) -> tuple[Path, Any]:
     box = _box_to_world(node)
     size = np.linalg.norm(box[:3, :3], axis=0)
     if not node.GetNumberOfDefinedControlPoints() or size.min() <= 0:
-        message = _("The ROI {name} has no volume. Drag its handles around the tumour in two views, or choose no tumour.")
+        message = _(
+            "The ROI {name} has no volume. Drag its handles around the tumour in two views, or choose no tumour."
+        )
         raise InputError(message.format(name=node.GetName()))
     box_lps = LPS_TO_RAS @ box
     markup = {

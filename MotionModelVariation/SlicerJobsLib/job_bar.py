@@ -12,7 +12,7 @@ class JobBar:
     """Follows a runner. Add ``widget`` to the panel."""
 
     def __init__(self, runner: JobRunner) -> None:
-        self._runner = runner
+        self._runner, self._last_word = runner, ""
         self.widget, self.bar, self.label = qt.QWidget(), qt.QProgressBar(), qt.QLabel()
         self.cancel_button = qt.QPushButton(_("Cancel"))
         self.label.wordWrap = True
@@ -35,6 +35,9 @@ class JobBar:
         self.label.styleSheet = ERROR_STYLE if error else ""
         self.widget.visible = bool(message)
 
+    def say_when_done(self, message: str) -> None:
+        self._last_word = message
+
     def _follow(self) -> None:
         runner = self._runner
         self.bar.visible = self.cancel_button.visible = runner.running
@@ -42,7 +45,10 @@ class JobBar:
         self.bar.value = int(100 * (runner.step.done or 0))
         messages = {
             State.RUNNING: runner.step.message or _("Working"),
+            State.DONE: self._last_word,
             State.CANCELLED: _("Cancelled. Earlier results are unchanged."),
             State.FAILED: str(runner.error),
         }
         self.say(messages.get(runner.state, ""), runner.state is State.FAILED)
+        if not runner.running:
+            self._last_word = ""

@@ -7,7 +7,9 @@ import slicer
 
 def view(kind: str, name: str, **properties: object) -> str:
     """A view of the class ``kind``, with defaults such as ``orientation``, ``viewlabel`` and ``viewcolor``."""
-    defaults = "".join(f'<property name="{key}" action="default">{value}</property>' for key, value in properties.items())
+    defaults = "".join(
+        f'<property name="{key}" action="default">{value}</property>' for key, value in properties.items()
+    )
     return f'<view class="{kind}" singletontag="{name}">{defaults}</view>'
 
 

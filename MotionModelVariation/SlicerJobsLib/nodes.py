@@ -9,9 +9,10 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from enginekit.errors import InputError
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from enginekit.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """It is its own inverse."""
@@ -48,7 +49,9 @@ class Image:
             to_world = vtk.vtkGeneralTransform()
             transform.GetTransformToWorld(to_world)
             lowest = placed.GetScalarRange()[0]
-            slicer.vtkOrientedImageDataResample.TransformOrientedImage(placed, to_world, False, False, True, [lowest] * 4)
+            slicer.vtkOrientedImageDataResample.TransformOrientedImage(
+                placed, to_world, False, False, True, [lowest] * 4
+            )
         return cls._of_oriented(placed)
 
     @classmethod
@@ -56,7 +59,9 @@ class Image:
         """A segment as a uint8 mask, as it lies in the world."""
         labels = slicer.vtkOrientedImageData()
         segmentation.CreateBinaryLabelmapRepresentation()
-        slicer.vtkSlicerSegmentationsModuleLogic.GetSegmentBinaryLabelmapRepresentation(segmentation, segment_id, labels)
+        slicer.vtkSlicerSegmentationsModuleLogic.GetSegmentBinaryLabelmapRepresentation(
+            segmentation, segment_id, labels
+        )
         if labels.IsEmpty() or labels.GetScalarRange()[1] <= 0:
             name = segmentation.GetSegmentation().GetSegment(segment_id).GetName()
             raise InputError(_("The segment {name} is empty. Draw it, or choose another.").format(name=name))

@@ -160,10 +160,26 @@ class Host:
 
     def click(self, button):
         """Press a button, provided that a user could."""
-        button = raw(button)
-        assert button.isEnabled() and button.isVisibleTo(self.window), f"{button.objectName()} cannot be clicked"
+        self._reach(button).click()
+
+    def choose(self, box, text):
+        """Pick the first entry of a combo box or node selector that contains ``text``."""
+        box = self._reach(box)
+        box = box.findChild(QtWidgets.QComboBox) or box
+        index = box.findText(text, Qt.MatchContains)
+        assert index >= 0, f"{text} is not among {[box.itemText(n) for n in range(box.count())]}"
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+
+    def _reach(self, widget):
+        """Count the clicks that a control takes, with one for each folded section around it."""
+        widget = parent = raw(widget)
+        assert widget.isEnabled() and widget.isVisibleTo(self.window), f"{widget.objectName()} cannot be clicked"
+        while parent := parent.parentWidget():
+            if parent.property("collapsed"):
+                self.clicks += parent.setProperty("collapsed", False)
         self.clicks += 1
-        button.click()
+        return widget
 
     def drag(self, view_name, start_ras, end_ras):
         """Drag the mouse in a slice view. With equal ends it is a click."""
@@ -249,6 +265,7 @@ class Host:
         application = self._application._logic = slicer.vtkSlicerApplicationLogic()
         application.SetMRMLScene(scene)
         application.SetTemporaryPath(slicer.app.temporaryPath)
+        (self.folder / "share" / "ColorFiles").mkdir(parents=True)
         application.SetShareDirectory("share")
         application.SetHomeDirectory(str(self.folder))
         application.SetSliceLogics(vtk.vtkCollection())

@@ -10,15 +10,7 @@ HEADER_PX = 24
 
 class Collapsible:
     def _fold(self):
-        for child in self.findChildren(QtWidgets.QWidget, options=Qt.FindDirectChildrenOnly):
-            if self.collapsed and not (child.isHidden() and child.testAttribute(Qt.WA_WState_ExplicitShowHide)):
-                child.hide()
-                self._folded.append(child)
-        while self._folded and not self.collapsed:
-            self._folded.pop().show()
-        self.setMinimumHeight(HEADER_PX)
         self.setMaximumHeight(HEADER_PX if self.collapsed else 1 << 20)
-        self.setMinimumHeight(HEADER_PX if self.collapsed else 0)
         self.update()
 
     def _paint(self, title, filled):
@@ -32,9 +24,6 @@ class Collapsible:
         arrow = "▸" if self.collapsed else "▾"
         painter.drawText(QtCore.QRect(8, 0, self.width(), HEADER_PX), Qt.AlignVCenter, f"{arrow} {title}")
 
-    def showEvent(self, event):
-        self._fold()
-
     def mousePressEvent(self, event):
         if event.position().y() < HEADER_PX:
             self.setProperty("collapsed", not self.collapsed)
@@ -47,7 +36,6 @@ class ctkCollapsibleButton(Collapsible, QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         QtWidgets.QWidget.__init__(self, parent)
-        self._folded = []
         self.setContentsMargins(0, HEADER_PX, 0, 0)
 
     def paintEvent(self, event):
@@ -61,8 +49,7 @@ class ctkCollapsibleGroupBox(Collapsible, QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         QtWidgets.QWidget.__init__(self, parent)
-        self._folded = []
-        self.setContentsMargins(0, HEADER_PX - 6, 0, 0)
+        self.setContentsMargins(0, HEADER_PX - 4, 0, 0)
 
     def paintEvent(self, event):
         self._paint(self.title, filled=False)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from PySide6 import QtCore, QtUiTools, QtWidgets
+from PySide6 import QtUiTools, QtWidgets
 
 from host.pythonqt import raw, wrap
 from host.standins import WIDGETS, exposed
@@ -76,7 +76,7 @@ class QUiLoader:
         for widget in WIDGETS:
             loader.registerCustomWidget(widget)
         root = loader.load(raw(file))
-        for child in root.findChildren(QtCore.QObject):
+        for child in root.findChildren(QtWidgets.QWidget):
             # Qt keeps a misspelt property of a .ui file without a word.
             unknown = [name for name in child.dynamicPropertyNames() if not name.startsWith(b"_")]
             assert not unknown, f"{child.objectName()} has no property {unknown}"

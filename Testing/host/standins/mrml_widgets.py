@@ -26,6 +26,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     """Like the real one, it picks a node by itself when "None" is not on offer, and tells of that too."""
 
     currentNodeChanged = QtCore.Signal(object)
+    nodeActivated = QtCore.Signal(object)
     nodeTypes = stored("QStringList", "nodeTypes", [], "_fill")
     noneEnabled = stored(bool, "noneEnabled", False, "_fill")
     noneDisplay = stored(str, "noneDisplay", "None", "_fill")
@@ -42,6 +43,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         super().__init__(parent)
         self._scene, self._box = None, QtWidgets.QComboBox()
         self._box.currentIndexChanged.connect(self._announce)
+        self._box.activated.connect(lambda: self.nodeActivated.emit(self.currentNode()))
         row(self, self._box)
         self.setEnabled(False)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
-from SlicerJobsLib.tables import Series, chart_node, chart_parts
 
 from MotionModelVariationLib.results import Day, Results
 from MotionModelVariationLib.state import View
+from SlicerJobsLib.tables import Series, chart_node, chart_parts
 
 TITLES = {
     "errors": _("Error by fraction"),
@@ -49,13 +49,15 @@ def node(results: Results, view: View) -> Any:
     elif name in ("signal", "bins"):
         chart = (_signal if name == "signal" else _bins)(day)
     else:
-        chart = {"errors": _errors, "spectrum": _spectrum, "variance": _variance, "trajectory": _trajectory}[name](results)
+        chart = {"errors": _errors, "spectrum": _spectrum, "variance": _variance, "trajectory": _trajectory}[name](
+            results
+        )
     return results.keep(role, chart, chart_parts(chart))
 
 
 def _errors(results: Results) -> Any:
     rows = [row for row in results.rows("verdicts") if row["fraction"] != results.reference.name]
-    numbers, tolerance = _numbers(results, rows), results.course["settings"]["tolerance_mm"]
+    numbers, tolerance = _numbers(results, rows), results.tolerance_mm
     names = {"tumour_error_mm": _("Tumour"), "lung_error_mm": _("Lung mean"), "baseline_shift_mm": _("Baseline shift")}
     series = [Series(name, numbers, [row[column] for row in rows]) for column, name in names.items()]
     series = [one for one in series if any(value is not None for value in one.y)]

@@ -1,0 +1,1 @@
+"""What the result views draw: images, arrows, surfaces and plots. All of it is ordinary scene nodes."""

@@ -1,0 +1,88 @@
+"""Where each view first looks. After that, its position is the user's."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import slicer
+
+from MotionModelVariationLib.results import Results
+from SlicerJobsLib.nodes import moved
+from SlicerJobsLib.observers import Observers
+
+MARGINS = (1.05, 1.3)
+"""Across and up: the legends need room."""
+CAMERA_DIRECTION_RAS = np.array([0.35, 0.92, 0.18])
+
+
+class Framing:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self.observers = Observers()
+
+    def anatomy(self, view: Any) -> None:
+        if self._is_new(view):
+            centre, low, high = self._focus
+            view.SetOrientationToDefault()
+            view.JumpSliceByCentering(*(low + high) / 2)
+            view.JumpSliceByOffsetting(*centre)
+            axes = abs(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, :2])
+            self._keep_fitted(view, *((high - low) @ axes * MARGINS))
+
+    def strip(self, view: Any, centre_ras: np.ndarray, width_mm: float, height_mm: float) -> None:
+        if self._is_new(view):
+            view.SetOrientationToDefault()
+            view.JumpSliceByCentering(*centre_ras)
+            self._keep_fitted(view, width_mm, height_mm)
+
+    def space(self, view: Any) -> None:
+        if not self._is_new(view):
+            return
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetBackgroundColor(0.05, 0.06, 0.09)
+        view.SetBackgroundColor2(0.16, 0.19, 0.26)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
+        view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
+        view.SetLinkedControl(True)
+        _centre, low, high = self._focus
+        camera = slicer.modules.cameras.logic().GetViewActiveCameraNode(view)
+        middle = (low + high) / 2
+        camera.SetFocalPoint(*middle)
+        camera.SetPosition(*(middle + 2.3 * (high - low).max() * CAMERA_DIRECTION_RAS))
+        camera.SetViewUp(0, 0, 1)
+        camera.ResetClippingRange()
+
+    @cached_property
+    def _focus(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The point to cut through, and the corners of the box around the reference fraction's body."""
+        day = self._results.reference
+        body, organ = (moved(one.ijk_to_ras, np.argwhere(one.array)[:, ::-1]) for one in (day.mask, day.organ))
+        centre = self._results.tumour_centre_ras
+        if centre is None:
+            # The middle of the lungs is the heart, so go half way out into one of them.
+            centre = np.array([np.percentile(organ[:, 0], 75), *np.median(organ[:, 1:], axis=0)])
+        return centre, body.min(0), body.max(0)
+
+    def _is_new(self, view: Any) -> bool:
+        """True once for each view and set of results."""
+        key, record = f"placed{view.GetLayoutName()}", self._results.node
+        new = not record.GetParameter(key)
+        record.SetParameter(key, "1")
+        return new
+
+    def _keep_fitted(self, view: Any, width_mm: float, height_mm: float) -> None:
+        """A view gets its size only after it is shown, so fit it again at each new size until the user zooms."""
+        size, field, zoomed = None, None, False
+
+        def fit() -> None:
+            nonlocal size, field, zoomed
+            if size == view.GetDimensions():
+                zoomed = zoomed or not np.allclose(view.GetFieldOfView()[:2], field, rtol=0.01)
+            elif not zoomed:
+                size = columns, rows, _depth = view.GetDimensions()
+                field = max(width_mm / columns, height_mm / rows) * np.array([columns, rows])
+                view.SetFieldOfView(*field, view.GetFieldOfView()[2])
+
+        fit()
+        self.observers.add(view, fit)

@@ -1,0 +1,20 @@
+# As in Slicer: only listed files are installed, all modules share one folder, and a test's script must exist.
+set(BUILD_TESTING ON)
+
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MODULE "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  if(MODULE_UNPARSED_ARGUMENTS OR NOT "${MODULE_NAME}.py" IN_LIST MODULE_SCRIPTS)
+    message(FATAL_ERROR "${MODULE_NAME} has unknown arguments, or no entry file")
+  endif()
+  foreach(file IN LISTS MODULE_SCRIPTS MODULE_RESOURCES)
+    get_filename_component(folder "${file}" DIRECTORY)
+    install(FILES "${file}" DESTINATION "lib/Slicer-5.12/qt-scripted-modules/${folder}")
+  endforeach()
+endfunction()
+
+function(slicer_add_python_unittest)
+  cmake_parse_arguments(TEST "" "SCRIPT" "" ${ARGN})
+  if(NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${TEST_SCRIPT}")
+    message(FATAL_ERROR "No test script ${TEST_SCRIPT}")
+  endif()
+endfunction()
