@@ -111,7 +111,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
                 state.folder, state.tumour = "", None
 
     def load_sample(self, *options: str) -> Job:
-        """Replace the course with a simulated one. ``options`` are those of ``motionmodel sample``. Returns its folder."""
+        """Replace the course with a simulated one, and return its folder. It takes the options of ``sample``."""
         yield Step(_("Making the sample course"))
         folder = Path(tempfile.mkdtemp(prefix="MotionModelSample-", dir=slicer.app.temporaryPath))
         made = yield from ENGINE.call("sample", f"--out={folder / 'sample'}", *options)

@@ -150,6 +150,9 @@ class Host:
             QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
             self.widget = None
 
+    def announce_quit(self):
+        self._application.aboutToQuit.emit()
+
     def reset(self):
         self.close()
         self.window.hide()

@@ -9,8 +9,8 @@ import weakref
 
 from PySide6 import QtCore, QtGui, QtWidgets
 
-VALUE_CLASSES = """QBrush QColor QCursor QFont QIcon QListWidgetItem QPixmap QPoint QProcessEnvironment QSize QSizePolicy
-    QTableWidgetItem QTreeWidgetItem QUrl""".split()  # noqa: SIM905
+VALUE_CLASSES = """QBrush QColor QCursor QFont QIcon QListWidgetItem QPixmap QPoint QProcessEnvironment QSize
+    QSizePolicy QTableWidgetItem QTreeWidgetItem QUrl""".split()  # noqa: SIM905
 NOT_IN_PYTHONQT = {"exec", "emit"}
 
 _classes = {}

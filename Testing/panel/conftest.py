@@ -1,0 +1,1 @@
+from host.fixtures import app  # noqa: F401
