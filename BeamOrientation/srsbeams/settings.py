@@ -9,6 +9,9 @@ from enginekit.errors import InputError
 
 NOT_FOR_TREATMENT = "Doses come from a simplified model for ranking beams. Not for treatment."
 MAX_BEAMS = 14
+USUAL_BEAMS = 12
+DOSE_RANGE_GY = (0.5, 200.0)
+MAX_HIDDEN_NEURONS = 128
 MACHINES = ("artiste", "synergy")
 POSITIONS = ("HFS", "HFP", "FFS", "FFP")
 NETWORKS = ("ann1", "ann2", "ann2-search", "ann3")
@@ -50,7 +53,7 @@ class Settings:
     machine: str = MACHINES[0]
 
     def __post_init__(self) -> None:
-        require_range("The number of beams", 12 if self.beam_count is None else self.beam_count, 2, MAX_BEAMS)
+        require_range("The number of beams", MAX_BEAMS if self.beam_count is None else self.beam_count, 2, MAX_BEAMS)
         require_range("The number of couch positions", self.couch_positions, 1, MAX_BEAMS)
         require_range("The margin in mm", self.margin_mm, 0.5, 10)
         require_range("The weight of organ sparing", self.sparing, 0, 100)
@@ -58,6 +61,23 @@ class Settings:
             require_range("A collision limit in degrees", angle, 0, 360)
         if self.machine not in MACHINES:
             raise InputError(f"There is no beam data for '{self.machine}'. Choose {' or '.join(MACHINES)}.")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the networks are trained. The paper gives neither their size nor their decay: these won on validation."""
+
+    networks: tuple[str, ...] = NETWORKS
+    hidden_neurons: int = 8
+    weight_decay: float = 3.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_range("The number of hidden neurons", self.hidden_neurons, 1, MAX_HIDDEN_NEURONS)
+        require_range("The weight decay", self.weight_decay, 0, 1000)
+        require_range("The seed", self.seed, 0, 2**32 - 1)
+        if not self.networks or set(self.networks) - set(NETWORKS):
+            raise InputError(f"Choose the networks to train from: {', '.join(NETWORKS)}.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Chooses collision-free, well-spread beams that spare the organs, on few couch positions."""
