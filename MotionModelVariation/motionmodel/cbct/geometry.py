@@ -120,10 +120,6 @@ class Geometry:
             return Sweep(0.0, TURN, fan)
         return Sweep(float(angles[gaps.argmax()]), float(TURN - gaps.max()), fan)
 
-    def as_whole(self) -> "Geometry":
-        """These frames as a scan of their own."""
-        return replace(self, whole=None)
-
     def binned(self, factor: int) -> "Geometry":
         """The geometry of frames that went through ``bin_pixels``."""
         (du, dv), (nu, nv) = self.pitch_mm, self.shape
@@ -141,6 +137,12 @@ class Geometry:
         pixel = self.pitch_mm[0] / self.sdd_mm.mean()
         low, high = low + pixel * (factor - 1) / 2, high - pixel * ((factor - 1) / 2 + self.shape[0] % factor)
         return replace(sweep, fan_rad=(float(np.arctan(low)), float(np.arctan(high))))
+
+    def cropped(self, along_u: slice, along_v: slice) -> "Geometry":
+        """These frames as a scan of their own, with only the pixels from each slice's start to its stop."""
+        (du, dv), shape = self.pitch_mm, (along_u.stop - along_u.start, along_v.stop - along_v.start)
+        u0_mm, v0_mm = self.u0_mm + du * along_u.start, self.v0_mm + dv * along_v.start
+        return replace(self, u0_mm=u0_mm, v0_mm=v0_mm, shape=shape, whole=None)
 
     def for_patient(self, position: str) -> "Geometry":
         """A whole scan's geometry in the room's IEC frame, seen from a patient who lies HFS, HFP, FFS or FFP.

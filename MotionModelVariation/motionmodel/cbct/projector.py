@@ -4,17 +4,23 @@ The gantry turns about S, so a column of voxels along S projects onto one column
 contiguous in memory, the work across columns is done once per column and the inner loops vectorise.
 """
 
+from itertools import product
+
 import numba
 import numpy as np
 
 from enginekit.progress import Progress
 from motionmodel.cbct.geometry import Geometry, grid_axes_mm
 from motionmodel.grid import Grid
+from motionmodel.threads import each
 
 TILE = 16
 """Columns along each side of the block that stays in cache while all frames pass over it."""
 SLAB_MM = 8.0
 """The forward projector magnifies slabs this deep as one. At the ends of a clinical field that blurs by ±0.5 mm."""
+MAX_THREADS = 32
+
+kernel = numba.njit(nogil=True, fastmath=True, cache=True, error_model="numpy")
 
 
 def to_columns(volume: np.ndarray) -> np.ndarray:
@@ -40,8 +46,14 @@ def backproject(frames: np.ndarray, geometry: Geometry, grid: Grid, columns: np.
     """
     _check_shapes(frames, geometry, columns, grid)
     left, back, up = grid_axes_mm(grid)
-    frames = np.ascontiguousarray(frames, np.float32)
-    _backproject(frames, geometry.table, *geometry.pitch_mm, left, back, up.astype(np.float32), radius_mm, columns)
+    scan = np.ascontiguousarray(frames, np.float32), geometry.table, *map(float, geometry.pitch_mm)
+    volume = left, back, up.astype(np.float32), float(radius_mm), columns
+    corners = product(range(0, len(back), TILE), range(0, len(left), TILE))
+    each(
+        lambda corner: _backproject(*scan, *volume, *corner, *_work_space(geometry.shape[1], len(up))),
+        corners,
+        MAX_THREADS,
+    )
 
 
 def project(volume: np.ndarray, grid: Grid, geometry: Geometry) -> np.ndarray:
@@ -54,7 +66,13 @@ def project_columns(columns: np.ndarray, grid: Grid, geometry: Geometry) -> np.n
     frames = np.zeros((len(geometry), *geometry.shape), np.float32)
     _check_shapes(frames, geometry, columns, grid)
     origin = np.array([axis[0] for axis in grid_axes_mm(grid)])
-    _project(columns, origin, np.array(grid.spacing_mm, float), geometry.table, *geometry.pitch_mm, frames)
+    volume = columns.reshape(-1, grid.size[2]), *grid.size[:2], origin, np.array(grid.spacing_mm, float)
+    table, panel = geometry.table, (*map(float, geometry.pitch_mm), np.arange(geometry.shape[1], dtype=np.float32))
+    each(
+        lambda n: _project(*volume, table[n], *panel, frames[n], *_work_space(grid.size[2], geometry.shape[1])),
+        range(len(frames)),
+        MAX_THREADS,
+    )
     return frames
 
 
@@ -65,18 +83,32 @@ def _check_shapes(frames: np.ndarray, geometry: Geometry, columns: np.ndarray, g
         raise ValueError(f"Frames {frames.shape} or columns {columns.shape} do not fit their geometry or grid.")
 
 
+def _work_space(samples: int, outputs: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """A line with one spare element at its end, and what ``_add_resampled`` needs to resample it."""
+    line, fetched = np.zeros(samples + 1, np.float32), np.empty(outputs, np.uint64)
+    neighbours = np.ndarray(samples, np.uint64, line, strides=(line.itemsize,))
+    return line, (neighbours, np.empty(outputs, np.uint32), np.empty(outputs, np.float32), fetched, fetched.view("f4"))
+
+
 @numba.njit(inline="always")
-def _add_resampled(line: np.ndarray, first: float, step: float, at: np.ndarray, total: np.ndarray) -> None:
-    """total[n] += line(first + step × at[n]), linear and clamped. ``line`` has one spare element at its end."""
-    last = np.float32(len(line) - 2)
+def _add_resampled(work: tuple, first: float, step: float, at: np.ndarray, total: np.ndarray) -> None:
+    """total[n] += line(first + step × at[n]), linear and clamped.
+
+    Fetching from the line cannot be vectorised. So it has a loop of its own, which takes both neighbours as one word.
+    """
+    neighbours, below, share, fetched, pairs = work
+    last = np.float32(len(neighbours) - 1)
     for n in range(len(total)):
         position = min(max(np.float32(first) + np.float32(step) * at[n], np.float32(0)), last)
-        below = np.uint32(position)
-        low = line[below]
-        total[n] += low + (position - np.float32(below)) * (line[below + np.uint32(1)] - low)
+        whole = np.int32(position)
+        below[n], share[n] = whole, position - np.float32(whole)
+    for n in range(len(total)):
+        fetched[n] = neighbours[below[n]]
+    for n in range(len(total)):
+        total[n] += pairs[2 * n] + share[n] * (pairs[2 * n + 1] - pairs[2 * n])
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True, error_model="numpy")
+@kernel
 def _backproject(
     frames: np.ndarray,
     table: np.ndarray,
@@ -87,52 +119,51 @@ def _backproject(
     up: np.ndarray,
     radius: float,
     columns: np.ndarray,
+    j0: int,
+    i0: int,
+    line: np.ndarray,
+    work: tuple,
 ) -> None:
+    """All frames onto the tile of columns that starts at ``j0``, ``i0``."""
     count, nu, nv = frames.shape
-    nj, ni, _ = columns.shape
-    across = (ni + TILE - 1) // TILE
-    for tile in numba.prange(across * ((nj + TILE - 1) // TILE)):
-        j0, i0 = tile // across * TILE, tile % across * TILE
-        line = np.zeros(nv + 1, np.float32)
-        for n in range(count):
-            sin, cos = np.sin(table[n, 0]), np.cos(table[n, 0])
-            sid, sdd, u0, v0 = table[n, 1], table[n, 2], table[n, 3], table[n, 4]
-            for j in range(j0, min(j0 + TILE, nj)):
-                for i in range(i0, min(i0 + TILE, ni)):
-                    x, y = left[i], back[j]
-                    nearness = 1 / (sid - x * sin + y * cos)
-                    u = ((x * cos + y * sin) * sdd * nearness - u0) / du
-                    if not 0 <= u < nu - 1 or x * x + y * y > radius * radius:
-                        continue
-                    below, weight = int(u), (sid * nearness) ** 2
-                    high = np.float32(weight * (u - below))
-                    low = np.float32(weight) - high
-                    for v in range(nv):
-                        line[v] = low * frames[n, below, v] + high * frames[n, below + 1, v]
-                    _add_resampled(line, -v0 / dv, sdd * nearness / dv, up, columns[j, i])
+    for n in range(count):
+        sin, cos = np.sin(table[n, 0]), np.cos(table[n, 0])
+        sid, sdd, u0, v0 = table[n, 1], table[n, 2], table[n, 3], table[n, 4]
+        for j in range(j0, min(j0 + TILE, len(back))):
+            for i in range(i0, min(i0 + TILE, len(left))):
+                x, y = left[i], back[j]
+                nearness = 1 / (sid - x * sin + y * cos)
+                u = ((x * cos + y * sin) * sdd * nearness - u0) / du
+                if not 0 <= u < nu - 1 or x * x + y * y > radius * radius:
+                    continue
+                below, weight = int(u), (sid * nearness) ** 2
+                high = np.float32(weight * (u - below))
+                low = np.float32(weight) - high
+                for v in range(nv):
+                    line[v] = low * frames[n, below, v] + high * frames[n, below + 1, v]
+                _add_resampled(work, -v0 / dv, sdd * nearness / dv, up, columns[j, i])
 
 
-@numba.njit(parallel=True, fastmath=True, cache=True, error_model="numpy")
+@kernel
 def _project(
     columns: np.ndarray,
+    ni: int,
+    nj: int,
     origin: np.ndarray,
     spacing: np.ndarray,
-    table: np.ndarray,
+    pose: np.ndarray,
     du: float,
     dv: float,
-    frames: np.ndarray,
+    rows: np.ndarray,
+    frame: np.ndarray,
+    line: np.ndarray,
+    work: tuple,
 ) -> None:
     """Joseph's method: each fan of rays is sampled where it crosses the planes of voxels that face it most."""
-    count, nu, nv = frames.shape
-    nj, ni, nk = columns.shape
-    flat = columns.reshape(nj * ni, nk)
-    rows = np.empty(nv, np.float32)
-    for v in range(nv):
-        rows[v] = v
-    for job in numba.prange(count * nu):
-        n, pixel = job // nu, job % nu
-        sin, cos = np.sin(table[n, 0]), np.cos(table[n, 0])
-        sid, sdd, u, v0 = table[n, 1], table[n, 2], table[n, 3] + pixel * du, table[n, 4]
+    (nu, nv), nk = frame.shape, columns.shape[1]
+    sin, cos, sid, sdd, v0 = np.sin(pose[0]), np.cos(pose[0]), pose[1], pose[2], pose[4]
+    for pixel in range(nu):
+        u = pose[3] + pixel * du
         # The source, and the step from it to the pixel, in voxels: a runs across the planes, b within them.
         a, da = (sid * sin - origin[0]) / spacing[0], (u * cos - sdd * sin) / spacing[0]
         b, db = (-sid * cos - origin[1]) / spacing[1], (u * sin + sdd * cos) / spacing[1]
@@ -140,10 +171,10 @@ def _project(
         if abs(db) > abs(da):
             a, da, na, stride_a, b, db, nb, stride_b = b, db, nb, stride_b, a, da, na, stride_a
         slab = max(int(SLAB_MM * abs(da) / sdd + 0.5), 1)
-        line = np.empty(nk + 1, np.float32)
-        total = frames[n, pixel]
+        total = frame[pixel]
         for first in range(0, na, slab):
-            line[:] = 0
+            for k in range(nk):
+                line[k] = 0
             crossed, depth = 0, 0.0
             for plane in range(first, min(first + slab, na)):
                 share = (plane - a) / da
@@ -156,10 +187,10 @@ def _project(
                 one = plane * stride_a + max(below, 0) * stride_b
                 other = plane * stride_a + min(below + 1, nb - 1) * stride_b
                 for k in range(nk):
-                    line[k] += low * flat[one, k] + high * flat[other, k]
+                    line[k] += low * columns[one, k] + high * columns[other, k]
                 crossed, depth = crossed + 1, depth + share
             if crossed:
                 scale = depth / crossed / spacing[2]
-                _add_resampled(line, v0 * scale - origin[2] / spacing[2], dv * scale, rows, total)
+                _add_resampled(work, v0 * scale - origin[2] / spacing[2], dv * scale, rows, total)
         for v in range(nv):
             total[v] *= np.sqrt(sdd * sdd + u * u + (v0 + v * dv) ** 2) / abs(da)

@@ -25,7 +25,9 @@ def ramp_matrix(ramp: Ramp, pixels: int, before: int, after: int) -> np.ndarray:
     reach = min(int(ramp.truncation * width), width // 2)
     continued = _continuation(width, reach)[:, before : before + pixels]
     distance = np.arange(width)[:, None] - np.arange(-reach, width + reach)
-    return (_kernel(2 * width, ramp.hann_cut)[distance] @ continued).astype(np.float32)
+    # The period of RTK's FFT. It decides how the far ends of the continuation count.
+    period = 1 << (2 * width - 1).bit_length()
+    return (_kernel(period, ramp.hann_cut)[distance] @ continued).astype(np.float32)
 
 
 def _kernel(length: int, hann_cut: float) -> np.ndarray:
@@ -41,9 +43,12 @@ def _kernel(length: int, hann_cut: float) -> np.ndarray:
 
 
 def _continuation(width: int, reach: int) -> np.ndarray:
-    """[reach + width + reach, width]: Ohnesorge (Med Phys 2000), the row mirrored through each end point and faded."""
+    """[reach + width + reach, width]: Ohnesorge (Med Phys 2000), the row mirrored through each end point and faded.
+
+    As in RTK, the low end's point is the second pixel.
+    """
     row = np.eye(width)
     beyond = np.arange(1, reach + 1)
     fade = np.cos(np.pi / 2 * (beyond - 1) / max(reach - 1, 1))[:, None].clip(0) ** 0.75
-    low, high = fade * (2 * row[0] - row[beyond]), fade * (2 * row[-1] - row[-1 - beyond])
+    low, high = fade * (2 * row[1] - row[beyond]), fade * (2 * row[-1] - row[-1 - beyond])
     return np.concatenate([low[::-1], row, high])

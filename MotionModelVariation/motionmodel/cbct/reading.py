@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from enginekit.errors import InputError
-from motionmodel.cbct import elekta, rtk, stack
+from motionmodel.cbct import elekta, stack, varian
+from motionmodel.cbct.elekta_database import read_database
 from motionmodel.cbct.export import Export, companions, find_export, named
 from motionmodel.cbct.recording import Frames, Poses, Recording, check_frame_count
 from motionmodel.settings import POSITIONS
@@ -34,7 +35,7 @@ def _elekta(folder: Path, export: Export) -> tuple[Poses, Frames]:
     if export.rtk_geometry:
         return stack.read_geometry_xml(export.rtk_geometry), frames
     if image_dbf and frame_dbf:
-        return rtk.read_elekta_database(image_dbf, frame_dbf, export.frames[0]), frames
+        return read_database(image_dbf, frame_dbf, export.frames[0]), frames
     raise InputError(
         f"{folder} holds .his files but no geometry. "
         "Put the scan's _Frames.xml, or IMAGE.DBF and FRAME.DBF, beside them."
@@ -48,11 +49,11 @@ def _stack(folder: Path, export: Export) -> tuple[Poses, Frames]:
 
 
 def _varian(folder: Path, export: Export) -> tuple[Poses, Frames]:
-    files, name = rtk.exposed_varian_files(export.frames), VARIAN_XML[export.kind]
+    files, name = varian.exposed_files(export.frames), VARIAN_XML[export.kind]
     if export.rtk_geometry:
-        return stack.read_geometry_xml(export.rtk_geometry), rtk.open_varian(files)
+        return stack.read_geometry_xml(export.rtk_geometry), varian.open_frames(files)
     if xml := named(companions(folder, export, (".xml",)), name):
-        return rtk.read_varian_geometry(xml, files), rtk.open_varian(files)
+        return varian.read_geometry(xml, files), varian.open_frames(files)
     raise InputError(
         f"{folder} holds .{export.kind} files but no geometry. Choose the folder that has the scan's {name}."
     )

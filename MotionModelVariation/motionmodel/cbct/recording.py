@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ MAX_FRAMES = 20_000
 MIN_PIXELS, MAX_PIXELS = 24, 4096
 MAX_READERS = 4
 USUAL_POSITION = "HFS"
-BLANK_CONTRAST = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,10 @@ class Recording:
     frames: Frames
     stated_position: str | None
     """How the patient lay, by the user's word or the export's."""
+    shadow: tuple[tuple[int, int], ...] = ((0, 0), (0, 0))
+    """How many pixels are left out at the low and high ends of u and of v, as they are on disk."""
+    air: float = 0.0
+    """What the files hold for a ray that meets nothing."""
 
     def __post_init__(self) -> None:
         source, listed = self.poses.source, len(self.poses.angle_deg)
@@ -90,19 +93,26 @@ class Recording:
         poses, frames = self.poses, self.frames
         centre_mm = poses.offset_u_mm + frames.centre_mm[0], poses.offset_v_mm + frames.centre_mm[1]
         room = Geometry.circular(poses.angle_deg, frames.shape, frames.pitch_mm, poses.sid_mm, poses.sdd_mm, *centre_mm)
-        return room[self.usable].as_whole().binned(binning).for_patient(self.position)
+        return room[self.usable].binned(binning).cropped(*self._lit(binning)).for_patient(self.position)
+
+    def _lit(self, binning: int) -> tuple[slice, ...]:
+        """The binned pixels along u and v that are wholly out of the shadow."""
+        ends = zip(self.shadow, self.frames.shape)
+        return tuple(slice(-(-low // binning), (count - high) // binning) for (low, high), count in ends)
 
     def load(
         self, binning: int = 1, chosen: np.ndarray | slice = slice(None), progress: Progress = SILENT
     ) -> np.ndarray:
         """float32 [frame, u, v] line integrals to go with ``geometry(binning)[chosen]``."""
         numbers = np.flatnonzero(self.usable)[chosen]
-        loaded = np.empty((len(numbers), *(n // binning for n in self.frames.shape)), np.float32)
+        lit = self._lit(binning)
+        loaded = np.empty((len(numbers), *(side.stop - side.start for side in lit)), np.float32)
         step = -1 if is_feet_first(self.position) else 1
 
         def load(slots: range) -> None:
             for slot in slots:
-                loaded[slot] = self.frames.read(numbers[slot], binning).T[::step, ::step]
+                frame = self.frames.read(numbers[slot], binning).T[lit]
+                np.subtract(frame[::step, ::step], np.float32(self.air), out=loaded[slot])
 
         batches = [range(first, min(first + 32, len(numbers))) for first in range(0, len(numbers), 32)]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_READERS)) as pool:
@@ -110,21 +120,6 @@ class Recording:
                 if done % 4 == 0:
                     progress(done / len(batches), f"Reading {len(numbers)} projections")
         return loaded
-
-
-def without_blanks(recording: Recording, frames: np.ndarray) -> tuple[Recording, np.ndarray]:
-    """Drop loaded frames that show nothing, such as dark ones that the export does not mark. Reuses ``frames``."""
-    contrast = np.maximum(frames[:, ::4].mean(1).std(1), frames[:, ::4].mean(2).std(1))
-    if not np.median(contrast) > 0:
-        raise InputError(f"Most frames in {recording.frames.source} are blank. Export the scan again.")
-    shown = contrast > BLANK_CONTRAST * np.median(contrast)
-    if shown.all():
-        return recording, frames
-    for slot, frame in enumerate(np.flatnonzero(shown)):
-        frames[slot] = frames[frame]
-    usable = recording.usable.copy()
-    usable[usable] = shown
-    return replace(recording, poses=replace(recording.poses, usable=usable)), frames[: shown.sum()]
 
 
 def check_frame_size(source: Path, width: int, height: int) -> None:

@@ -6,11 +6,14 @@ from motionmodel.cbct.geometry import TURN, Geometry, Sweep
 
 
 def arc_shares(geometry: Geometry) -> np.ndarray:
-    """[frame] radians: the part of the whole scan's arc that is nearer to each frame than to any other of these."""
+    """[frame] radians: the part of the whole scan's arc that is nearer to each frame than to any other of these.
+
+    A short scan's ends count as frames, with Parker's weight of 0.
+    """
     sweep = geometry.sweep
     along, frame_at, repeats = np.unique(along_arc(geometry), return_inverse=True, return_counts=True)
     if sweep.is_short:
-        first, last = 0.0, sweep.length_rad
+        first, last = along[0] / 2, (along[-1] + sweep.length_rad) / 2
     else:
         last = (along[-1] + along[0] + TURN) / 2
         first = last - TURN

@@ -11,23 +11,23 @@ from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
 from motionmodel.cbct import coverage, projector, rtk
 from motionmodel.cbct.breathing import find_breathing, signal_at_frames
+from motionmodel.cbct.exposure import calibrated, without_blanks
 from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
 from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.reading import open_recording
-from motionmodel.cbct.recording import Recording, without_blanks
+from motionmodel.cbct.recording import Recording
 from motionmodel.cbct.shroud import shroud
 from motionmodel.cbct.signalfile import read_trace
 from motionmodel.cbct.sorting import sort_frames
 from motionmodel.grid import Grid
+from motionmodel.limits import require_memory
 from motionmodel.motion import Phases
 from motionmodel.settings import BuildSettings
 
 DEFAULT_SPACING_MM = 2.0
 HELD_BYTES = 400 * 2**20
 """Frames stay in memory up to this size. Past it they are held coarser, and read again for reconstruction."""
-MAX_VOXELS = 2**30
-"""Over all phases."""
 SIGNAL_COLUMNS = ("frame", "time_s", "angle_deg", "amplitude", "phase", "bin")
 
 
@@ -66,7 +66,7 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) 
         raise InputError(f"The reference phase must be from 0 to {count - 1}, not {first}.")
     if settings.reconstructor == "rtk":
         rtk.require_rtk("The rtk reconstructor")
-    recording = open_recording(folder, settings.patient_position)
+    recording = calibrated(open_recording(folder, settings.patient_position))
     grid = _checked_grid(recording, settings)
     trace = read_trace(settings.signal) if settings.signal else None
     if trace:
@@ -94,7 +94,7 @@ def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Prog
         rtk.load()
     else:
         projector.load(progress)
-    view = scan.geometry.view(scan.grid)
+    view = scan.recording.geometry(_binning(scan.recording, scan.grid)).view(scan.grid)
     numbers = progress.each(range(len(scan.labels)), "Reconstructing phases")
     images = [_reconstruct(scan, np.flatnonzero(scan.bins == number), settings) for number in numbers]
     water = water_per_mm(sum(images[1:], images[0]), view) / len(images)
@@ -123,7 +123,7 @@ def _reconstruct(scan: SortedScan, chosen: np.ndarray, settings: BuildSettings) 
     frames = scan.frames[chosen] if held else scan.recording.load(binning, chosen)
     if settings.reconstructor == "rtk":
         return rtk.rtk_fdk(frames, geometry, scan.grid, DEFAULT_RAMP)
-    return fdk(frames, geometry, scan.grid, radius_mm=scan.geometry.view_radius_mm)
+    return fdk(frames, geometry, scan.grid, radius_mm=geometry.view_radius_mm)
 
 
 def _checked_grid(recording: Recording, settings: BuildSettings) -> Grid:
@@ -136,11 +136,11 @@ def _checked_grid(recording: Recording, settings: BuildSettings) -> Grid:
     size = " × ".join(map(str, grid.size))
     if min(grid.size) < 12:
         raise InputError(f"At {spacing_mm:g} mm, the field of view of {source} is {size} voxels. Use a finer spacing.")
-    if (voxels := settings.phases * np.prod(grid.size, dtype=float)) > MAX_VOXELS:
-        raise InputError(
-            f"At {spacing_mm:g} mm, {settings.phases} phases of {source} are {size} voxels each and would take "
-            f"{4 * voxels / 2**30:.0f} GB. Use a coarser spacing, or fewer phases."
-        )
+    # Beside the phases: their sum, and one more in the backprojector's order.
+    volumes_bytes = 4 * (settings.phases + 3) * np.prod(grid.size, dtype=float)
+    frames_bytes = 4 * len(geometry) * np.prod(geometry.shape, dtype=float) / _binning(recording, grid) ** 2
+    needed_bytes = volumes_bytes + min(frames_bytes, HELD_BYTES) + 2 * frames_bytes / settings.phases
+    require_memory(needed_bytes, f"Reconstructing {settings.phases} phases of {size} voxels from {source}")
     return grid
 
 
