@@ -92,7 +92,9 @@ def popi_motion(shared):
     onto, basis = isotropic(next(popi_phases(shared)), VOXEL_MM), []
     for pattern in sizes[:4, None] * patterns[:4]:
         field = Grid.of(exhale).image(pattern.reshape(*exhale.GetSize()[::-1], 3))
-        basis.append(np.moveaxis(sitk.GetArrayFromImage(sitk.Resample(field, onto, useNearestNeighborExtrapolator=True)), -1, 0))
+        basis.append(
+            np.moveaxis(sitk.GetArrayFromImage(sitk.Resample(field, onto, useNearestNeighborExtrapolator=True)), -1, 0)
+        )
     cycle = np.pad(weights[:, :4], ((1, 1), (0, 0)))
     return np.array(basis), CubicSpline(np.linspace(0, 1, 11), cycle, bc_type="periodic")
 
@@ -141,7 +143,9 @@ def transmission(shared, name, protocol):
     mu = np.ascontiguousarray(np.maximum(hu + 1000, 0).transpose(1, 2, 0) * 1.7e-5, "f4")
     steps = np.ascontiguousarray(basis[:, [1, 0, 2]].transpose(0, 1, 3, 4, 2) / VOXEL_MM, "f4")
     moved, frames = mu.copy(), []
-    for state, angle, u, v in zip(weights.astype("f4"), geometry.angle_rad, geometry.u_mm.mean(1), geometry.v_mm.mean(1)):
+    for state, angle, u, v in zip(
+        weights.astype("f4"), geometry.angle_rad, geometry.u_mm.mean(1), geometry.v_mm.mean(1)
+    ):
         if name != "none":
             simulate.warp(mu, steps, state, moved)
         frames.append(np.exp(-simulate.project(moved, origin, VOXEL_MM, angle, u, v, protocol.pixels).T))

@@ -42,7 +42,7 @@ class Views:
         return replace(self, frames=by_u @ self.frames @ by_v.T, geometry=geometry)
 
 
-def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray, breath: np.ndarray) -> Views:
+def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray) -> Views:
     """One view for each run of consecutive frames in one bin, or several where the gantry turned far meanwhile."""
     angles = np.unwrap(geometry.angle_rad)
     table = np.column_stack([angles, geometry.table[:, 1:]])

@@ -4,6 +4,7 @@ An image is float32 [a, b, c], in any order of axes. A field is [3, a, b, c] in 
 nodes of a coarser box, its lattice, and linear in between. The kernels release the GIL, so phases can run in threads.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,6 +22,16 @@ class Box:
     shape: tuple[int, ...]
     spacing_mm: tuple[float, ...]
     origin_mm: tuple[float, ...]
+
+    @classmethod
+    def of_axes(cls, axes: Sequence[np.ndarray]) -> "Box":
+        """The box of three evenly spaced rows of positions."""
+        steps = tuple(float(axis[1] - axis[0]) for axis in axes)
+        return cls(tuple(map(len, axes)), steps, tuple(float(axis[0]) for axis in axes))
+
+    @property
+    def axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.along(0), self.along(1), self.along(2)
 
     def along(self, axis: int) -> np.ndarray:
         return self.origin_mm[axis] + self.spacing_mm[axis] * np.arange(self.shape[axis])

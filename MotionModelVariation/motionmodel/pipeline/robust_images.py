@@ -1,0 +1,57 @@
+"""Register phase images as one cycle."""
+
+import numpy as np
+
+from enginekit.progress import SILENT, Progress
+from motionmodel.motion import Phases
+from motionmodel.registration.cycle import Cycle
+from motionmodel.registration.lattice import Box, resample
+from motionmodel.threads import each
+
+f4 = np.float32
+COARSEST_MM = 8.0
+MAX_SAMPLES = 40e6
+"""Over all phases, at the finest level. Larger images are registered at a coarser spacing than their own."""
+STIFFNESS = 30.0
+LEAST_NOISE = 0.005
+"""As a share of the range from air to soft tissue."""
+ITERATIONS = (6, 10, 12)
+"""From the finest level up. Coarser ones take the last."""
+NODE_VOXELS = 2
+
+
+def register_cycle(phases: Phases, progress: Progress = SILENT) -> list[np.ndarray]:
+    """The [k, j, i, 3] fields in LPS mm from the first phase to each of the others."""
+    grid = phases.grid
+    full = Box(grid.shape, grid.spacing_mm[::-1], (0.0, 0.0, 0.0))
+    spacings = _spacings_mm(full, len(phases.images))
+    cycle = Cycle.at_rest(len(phases.images), full.with_spacing(NODE_VOXELS * spacings[-1]))
+    for level in progress.each(range(len(spacings))[::-1], "Registering the phases, coarse to fine"):
+        box = full.with_spacing(np.maximum(spacings[level], full.spacing_mm))
+        cycle = cycle.on(full.with_spacing(np.maximum(NODE_VOXELS * spacings[level], full.spacing_mm)))
+        _iterate(cycle, phases, full, box, ITERATIONS[min(level, len(ITERATIONS) - 1)])
+    to_lps = np.reshape(grid.direction, (3, 3)).T[::-1].astype(f4)
+    return each(lambda n: np.tensordot(cycle.from_first(n, full), to_lps, (0, 0)), range(1, len(phases.images)))
+
+
+def _spacings_mm(full: Box, phases: int) -> list[float]:
+    """Each level's, from the finest up."""
+    finest = min(full.spacing_mm)
+    while phases * np.prod(full.with_spacing(np.maximum(finest, full.spacing_mm)).shape) > MAX_SAMPLES:
+        finest *= 1.1
+    return [finest * 2**n for n in range(max(int(np.ceil(np.log2(COARSEST_MM / finest))), 1) + 1)]
+
+
+def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int) -> None:
+    images = each(lambda image: resample(image, full, box), phases.images)
+    dark, bright = np.percentile(images[0][::2, ::2, ::2], [2, 98])
+    least_noise = LEAST_NOISE * (bright - dark or 1)
+    trust = np.ones(cycle.lattice.shape, f4)
+    if phases.view is not None:
+        trust = np.clip(10 * resample(phases.view, full, cycle.lattice) - 9, 1e-3, 1)
+    for _ in range(iterations):
+        residuals = each(lambda n: cycle.to_template(n, images[n], box), range(len(images)))
+        template = sum(residuals[1:], residuals[0]) / f4(len(images))
+        for residual in residuals:
+            residual -= template
+        cycle.improve(template, residuals, box, trust, STIFFNESS, least_noise)
