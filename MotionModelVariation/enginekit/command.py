@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from enginekit.errors import InputError
-from enginekit.progress import Progress
+from enginekit.errors import InputError, explain
+from enginekit.progress import Listener, Progress
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -30,7 +31,7 @@ def add_progress_option(parser: argparse.ArgumentParser) -> None:
         "--progress",
         choices=["bar", "json", "none"],
         default="bar",
-        help="a bar on standard error, JSON lines on standard output, or nothing (default: bar)",
+        help="a bar (plain lines when not on a terminal), JSON lines, or nothing (default: bar)",
     )
 
 
@@ -42,10 +43,8 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = No
     try:
         with _progress(arguments.progress) as progress:
             outcome: Outcome = arguments.job(arguments, progress)
-    except (InputError, OSError) as error:
-        return _fail(parser.prog, _explain(error), as_json, BAD_INPUT)
-    except MemoryError:
-        return _fail(parser.prog, "Out of memory. Close other programs, or use a coarser grid.", as_json, BAD_INPUT)
+    except (InputError, OSError, MemoryError) as error:
+        return _fail(parser.prog, explain(error), as_json, BAD_INPUT)
     except KeyboardInterrupt:
         return _fail(parser.prog, "Interrupted. Earlier results are unchanged.", as_json, INTERRUPTED)
     finally:
@@ -55,13 +54,6 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = No
     else:
         print(outcome.text)
     return outcome.status
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        where = f"{error.filename}: " if error.filename else ""
-        return f"{where}{error.strerror}. Check the path, its permissions and the free disk space."
-    return str(error)
 
 
 def _fail(program: str, message: str, as_json: bool, status: int) -> int:
@@ -92,4 +84,16 @@ def _progress(style: str) -> Iterator[Progress]:
             task = bar.add_task("Starting", total=1)
             yield Progress(lambda done, message: bar.update(task, completed=done, description=message))
     else:
-        yield Progress()
+        yield Progress(_step_printer() if style == "bar" else None)
+
+
+def _step_printer() -> Listener:
+    """For a log file: a line for each step, but not for each of its items."""
+    seen = set()
+
+    def show(done: float, message: str) -> None:
+        if (step := re.sub(r" \(\d+ of \d+\)$", "", message)) not in seen:
+            seen.add(step)
+            print(f"[{done:4.0%}] {step}", flush=True)
+
+    return show

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from enginekit.errors import InputError
 
 CONTENTS = ".contents.json"
@@ -15,6 +13,10 @@ JOURNAL = ".replacing.json"
 LOCK = ".lock"
 WORK = ".work"
 DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+class FolderBusyError(InputError):
+    """Another job is writing to the folder."""
 
 
 class Output:
@@ -33,6 +35,13 @@ class Output:
             target = (Path(name) / file.relative_to(source)).as_posix()
             self._moves[target] = file.relative_to(self.folder).as_posix()
 
+    def keep_earlier(self) -> bool:
+        """Keep the folder's results as they are, if none of their files is missing."""
+        files = _contents(self.folder)["files"]
+        if whole := all((self.folder / name).is_file() for name in files):
+            self._moves |= {name: name for name in files}
+        return whole
+
 
 @contextmanager
 def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Iterator[Output]:
@@ -41,6 +50,9 @@ def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Itera
     The folder must be new, empty, or hold earlier results of the same ``kind``. Files that the user has added to it
     stay. None of ``inputs`` is replaced or removed.
     """
+    # Slicer lacks filelock, and reads result folders through this module.
+    from filelock import FileLock, Timeout
+
     folder = folder.resolve()
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
@@ -51,7 +63,7 @@ def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Itera
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+        raise FolderBusyError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
     try:
         _finish_replacing(folder)
         _check_inputs(folder, inputs)

@@ -1,6 +1,7 @@
 """Versioned JSON records, such as ``model.json``."""
 
 import json
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ def write_record(path: Path, format_version: int, record: dict[str, Any]) -> Non
     path.write_text(json.dumps(strict, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def read_record(path: Path, format_version: int) -> dict[str, Any]:
-    """Read a record of at most ``format_version``."""
+def read_record(path: Path, format_version: int, keys: Sequence[str] = ()) -> dict[str, Any]:
+    """Read a record of at most ``format_version`` that has the given keys."""
     try:
         record = json.loads(path.read_bytes())
         newer = record["format_version"] > format_version
@@ -27,6 +28,8 @@ def read_record(path: Path, format_version: int) -> dict[str, Any]:
         raise InputError(f"{path} is damaged. Restore it from a backup, or compute it again.") from None
     if newer:
         raise InputError(f"{path} has format version {record['format_version']}. Update this software to open it.")
+    if missing := [key for key in keys if key not in record]:
+        raise InputError(f"{path} lacks '{missing[0]}'. Restore it from a backup, or compute it again.")
     return record
 
 

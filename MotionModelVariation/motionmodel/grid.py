@@ -28,6 +28,14 @@ class Grid:
         """An isotropic grid along L, P and S whose centre is the origin."""
         return cls(size, (spacing_mm,) * 3, tuple(-(n - 1) * spacing_mm / 2 for n in size))
 
+    @classmethod
+    def around(cls, points_lps: np.ndarray, spacing_mm: float, margin_mm: float = 0.0) -> "Grid":
+        """An isotropic grid along L, P and S that holds [n, 3] points."""
+        low, high = points_lps.min(0), points_lps.max(0)
+        size = np.ceil((high - low + 2 * margin_mm) / spacing_mm).astype(int) + 1
+        origin = (low + high - spacing_mm * (size - 1)) / 2
+        return cls(tuple(size.tolist()), (spacing_mm,) * 3, tuple(origin.tolist()))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.size[::-1]
@@ -51,6 +59,11 @@ class Grid:
     def centre_lps(self) -> np.ndarray:
         return self.to_lps((np.array(self.size) - 1) / 2)
 
+    @property
+    def corners_lps(self) -> np.ndarray:
+        """[8, 3]: the centres of the corner voxels."""
+        return self.to_lps(np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self.size) - 1))
+
     def to_lps(self, index_ijk: np.ndarray) -> np.ndarray:
         """[..., 3] continuous indices to [..., 3] points."""
         return index_ijk @ self.axes.T + self.origin_lps
@@ -62,6 +75,10 @@ class Grid:
     def points(self, mask: np.ndarray) -> np.ndarray:
         """[n, 3] centres of the voxels in a [k, j, i] mask, in the order of ``array[mask]``."""
         return self.to_lps(np.argwhere(mask)[:, ::-1].astype(float))
+
+    def points_at(self, flat_index: np.ndarray) -> np.ndarray:
+        """float32 [n, 3] centres of the voxels at places in a flattened array."""
+        return moved(self.affine, np.stack(np.unravel_index(flat_index, self.shape)[::-1], 1, dtype=np.float32))
 
     def contains(self, points_lps: np.ndarray) -> np.ndarray:
         index = self.to_index(points_lps)
@@ -98,3 +115,19 @@ class Grid:
         image.SetOrigin(self.origin_lps)
         image.SetDirection(self.direction)
         return image
+
+
+def moved(transform: np.ndarray, points_lps: np.ndarray) -> np.ndarray:
+    """[..., 3] points under a 4×4 transform, in the points' own precision."""
+    matrix = transform.astype(points_lps.dtype)
+    return points_lps @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most ``most`` rows, evenly spread, and always the same ones.
+
+    One is drawn from each run of rows, since a fixed stride can fall in step with the width of an image.
+    """
+    if len(rows) <= most:
+        return rows
+    return rows[((np.arange(most) + np.random.default_rng(0).random(most)) * (len(rows) / most)).astype(int)]

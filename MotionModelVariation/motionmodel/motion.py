@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from motionmodel.grid import Grid
+from motionmodel.grid import Grid, moved
 
 BODY, LUNG = 1, 2
 """The values of a fraction's mask."""
@@ -72,15 +73,39 @@ class Tumour:
 
     grid: Grid
     mask: np.ndarray
+    """[k, j, i] bool, False along every edge."""
     source: str
 
-    @property
+    @cached_property
     def points_lps(self) -> np.ndarray:
         return self.grid.points(self.mask)
 
-    @property
+    @cached_property
     def centre_lps(self) -> np.ndarray:
         return self.points_lps.mean(0)
+
+    def contains(self, points_lps: np.ndarray) -> np.ndarray:
+        index = np.rint(self.grid.to_index(points_lps)).astype(int).clip(0, np.array(self.grid.size) - 1)
+        return self.mask[tuple(np.moveaxis(index, -1, 0)[::-1])]
+
+    def on(self, grid: Grid, transforms: Sequence[np.ndarray] = (np.eye(4),)) -> np.ndarray:
+        """[k, j, i] bool: the voxels of ``grid`` that the tumour covers under any of the 4×4 ``transforms``.
+
+        However small it is, it covers the voxel of its centre.
+        """
+        covered, centre = np.zeros(grid.shape, bool), self.centre_lps
+        for transform in transforms:
+            corners = grid.to_index(moved(transform, self.grid.corners_lps))[:, ::-1]
+            low, high = (
+                np.clip(np.rint(end), 0, grid.shape).astype(int) for end in (corners.min(0), corners.max(0) + 1)
+            )
+            index = np.moveaxis(np.indices(high - low), 0, -1) + low
+            inside = self.contains(moved(np.linalg.inv(transform), grid.to_lps(index[..., ::-1])))
+            covered[tuple(map(slice, low, high))] |= inside
+            middle = np.rint(grid.to_index(moved(transform, centre)))[::-1]
+            if not inside.any() and (middle >= 0).all() and (middle < grid.shape).all():
+                covered[tuple(middle.astype(int))] = True
+        return covered
 
     @property
     def volume_cc(self) -> float:

@@ -1,10 +1,13 @@
 """What a user can choose. The command line, the Python API and the panel share these names and defaults."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from enginekit.errors import InputError
+from motionmodel.limits import MAX_PHASES
 
 METHODS = ("robust", "paper")
 RECONSTRUCTORS = ("builtin", "rtk")
@@ -61,7 +64,8 @@ class CompareSettings:
     """L, P, S and radius, in mm."""
 
     def __post_init__(self) -> None:
-        _positive("number of modes", self.modes)
+        if not 1 <= self.modes < MAX_PHASES:
+            raise InputError(f"The number of modes must be from 1 to {MAX_PHASES - 1}, not {self.modes}.")
         _positive("tolerance", self.tolerance_mm)
         for alignment in self.alignments:
             _one_of("alignment", alignment, ALIGNMENTS)
@@ -73,6 +77,27 @@ class CompareSettings:
             _positive("tumour's radius", self.tumour_sphere[3])
         if "tumour" in self.alignments and not (self.tumour or self.tumour_sphere):
             raise InputError("Alignment on the tumour needs a tumour. Give a tumour file or a sphere.")
+
+
+def settings_from(options: Mapping[str, Any]) -> tuple[BuildSettings, CompareSettings]:
+    """From plain values, such as JSON or keyword arguments give. None leaves a setting at its default."""
+    given = {name: CONVERSIONS.get(name, _same)(value) for name, value in options.items() if value is not None}
+    build = {one.name: given.pop(one.name) for one in fields(BuildSettings) if one.name in given}
+    return BuildSettings(**build), CompareSettings(**given)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "signal": Path,
+    "tumour": Path,
+    "spacing_mm": float,
+    "tolerance_mm": float,
+    "tumour_sphere": lambda numbers: tuple(map(float, numbers)),
+    "alignments": lambda names: (names,) if isinstance(names, str) else tuple(names),
+}
 
 
 def _one_of(what: str, value: str, choices: tuple[str, ...]) -> None:

@@ -19,6 +19,8 @@ class Source:
     name: str
     kind: Literal["images", "projections", "fields", "built"]
     path: Path
+    date: str = ""
+    """From DICOM, as 2024-03-18."""
     phases: tuple[PhaseSource, ...] = ()
     fields: tuple[Path, ...] = ()
     reference_phase: int | None = None

@@ -1,0 +1,1 @@
+"""Reading inputs, and the folders that results are kept in."""

@@ -39,7 +39,7 @@ def find_days(files: Iterable[Path], where: Path) -> dict[str, tuple[PhaseSource
     return days
 
 
-def patient_check(phase: PhaseSource) -> str:
+def patient_id(phase: PhaseSource) -> str:
     return next((found.patient for found in slices_in(phase.files[0])), "")
 
 

@@ -1,8 +1,7 @@
 """One record per DICOM slice, whether it has a file of its own or is a frame of an enhanced one."""
 
-import hashlib
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -29,8 +28,7 @@ class Slice:
     path: Path
     frame: int
     uid: str
-    patient: str
-    """Four hex digits from the patient's ID: enough to tell two patients apart, too few to identify one."""
+    patient: str = field(repr=False)
     date: str
     study: str
     series: str
@@ -89,7 +87,7 @@ def _slices(path: Path, dataset: pydicom.Dataset) -> tuple[Slice, ...]:
                 path=path,
                 frame=frame,
                 uid=str(dataset.get("SOPInstanceUID") or path),
-                patient=hashlib.sha256(identity.encode()).hexdigest()[:4] if identity else "",
+                patient=identity,
                 date=next((str(dataset.get(tag))[:8] for tag in DATES if dataset.get(tag)), ""),
                 study=str(dataset.get("StudyInstanceUID") or ""),
                 series=str(dataset.get("SeriesInstanceUID") or path.parent),

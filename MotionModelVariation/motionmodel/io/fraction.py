@@ -18,7 +18,10 @@ FORMAT_VERSION = 1
 RECORD = "model.json"
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "SimpleITK", "pydicom")
 CONTROLS = ("half_a", "half_b", "still")
-KEYS = ("settings", "inputs", "phases", "cycle", "eigenvalues", "explained_variance", "coefficients", "quality")
+KEYS = (
+    *("settings", "inputs", "phases", "reference_phase", "cycle", "voxels", "quality", "files"),
+    *("eigenvalues", "explained_variance", "coefficients", "reliable"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,11 @@ class Fraction:
     def open(cls, folder: Path | str) -> "Fraction":
         folder = Path(folder)
         require_whole(folder)
-        record = read_record(folder / RECORD, FORMAT_VERSION)
-        if missing := [key for key in KEYS if key not in record]:
-            raise InputError(f"{folder / RECORD} lacks '{missing[0]}'. Restore it from a backup, or build it again.")
-        return cls(folder, record)
+        fraction = cls(folder, read_record(folder / RECORD, FORMAT_VERSION, KEYS))
+        for path in fraction.files:
+            if ".." in path.parts[len(folder.parts) :] or not path.is_relative_to(folder) or not path.is_file():
+                raise InputError(f"{path} is missing. Restore it from a backup, or build the fraction again.")
+        return fraction
 
     @cached_property
     def grid(self) -> Grid:
@@ -46,6 +50,15 @@ class Fraction:
     @property
     def has_images(self) -> bool:
         return (self.folder / "anatomy.nrrd").exists()
+
+    @property
+    def phase_count(self) -> int:
+        return len(self.record["phases"])
+
+    @property
+    def files(self) -> list[Path]:
+        """What the fraction consists of, without anything that a user has put beside it."""
+        return [self.folder / name for name in self.record["files"]]
 
     def mask(self) -> np.ndarray:
         """uint8: 0 outside the body or the field of view, 1 body, 2 lung."""
@@ -80,7 +93,7 @@ class Fraction:
     def controls(self) -> Controls | None:
         if not (self.folder / "controls").is_dir():
             return None
-        phases = range(1, len(self.record["phases"]))
+        phases = range(1, self.phase_count)
         read = [[read_field(self.folder / "controls" / f"{kind}_{n}.nrrd") for n in phases] for kind in CONTROLS]
         first, second, still = (np.array([field for field, _ in some]) for some in read)
         return Controls(read[0][0][1], (first, second), still)
@@ -100,4 +113,9 @@ def write_controls(folder: Path, controls: Controls) -> None:
 
 def write_model_record(folder: Path, record: dict[str, Any]) -> None:
     """Written last: a folder without it is not a result."""
-    write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record})
+    files = [*sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*")), RECORD]
+    write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record, "files": files})
+
+
+def is_fraction(folder: Path) -> bool:
+    return (folder / RECORD).is_file() and (folder / "mean.nrrd").is_file()

@@ -37,7 +37,9 @@ def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:
     if several := [path for path in files if volume_count(path) > 1]:
         if len(files) > 1:
             other = next(path for path in files if path != several[0])
-            raise InputError(f"{several[0]} holds several volumes, and {other.name} lies beside it. Keep one scan there.")
+            raise InputError(
+                f"{several[0]} holds several volumes, and {other.name} lies beside it. Keep one scan there."
+            )
         return tuple(PhaseSource(str(n), (files[0],), n) for n in range(volume_count(files[0])))
     stems = [image_stem(path) for path in files]
     labels = [phase_label(stem) for stem in stems]
@@ -55,7 +57,9 @@ def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:
 def require_cycle(phases: Sequence[PhaseSource], where: Path) -> None:
     if not 2 <= len(phases) <= MAX_PHASES:
         found = "only one phase" if len(phases) == 1 else f"{len(phases)} phases"
-        raise InputError(f"{where} holds {found}. A motion model needs 2 to {MAX_PHASES} phases of one breathing cycle.")
+        raise InputError(
+            f"{where} holds {found}. A motion model needs 2 to {MAX_PHASES} phases of one breathing cycle."
+        )
 
 
 def read_phases(sources: Sequence[PhaseSource], spacing_mm: float | None, progress: Progress) -> Phases:

@@ -44,8 +44,7 @@ def _rasterise(source: str, corners_lps: np.ndarray, contains: Callable[[np.ndar
     if not 0.1 < (high - low).min() <= (high - low).max() < 2000:
         raise InputError(f"{source} has no volume, or is over 2 m wide. Draw it around the tumour, in mm.")
     spacing = float((high - low).max() / 64)
-    size = np.ceil((high - low) / spacing).astype(int) + 4
-    grid = Grid(tuple(size.tolist()), (spacing,) * 3, tuple(((low + high - spacing * (size - 1)) / 2).tolist()))
+    grid = Grid.around(corners_lps, spacing, 1.5 * spacing)
     mask = contains(grid.points(np.ones(grid.shape, bool))).reshape(grid.shape)
     if not mask.any():
         raise InputError(f"{source} encloses nothing. Draw it around the tumour.")

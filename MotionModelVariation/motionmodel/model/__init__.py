@@ -1,0 +1,1 @@
+"""The principal components of a breathing cycle's displacement fields."""

@@ -77,11 +77,14 @@ def combine(weights: np.ndarray, fields: Sequence[np.ndarray], mask: np.ndarray)
     return total
 
 
-def matching_signs(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """±1 per mode of ``other``, so that its [phase, mode] coefficients rise and fall with the reference's."""
-    cycle = np.arange(120) / 120
+def matching_signs(reference: np.ndarray, other: np.ndarray, cycles: Sequence[Sequence[float]]) -> np.ndarray:
+    """±1 per mode of ``other``, so that its [phase, mode] coefficients rise and fall with the reference's.
+
+    ``cycles`` holds, for each of the two, its phases' places in the breathing cycle, from 0 to 1.
+    """
+    even = np.arange(120) / 120
     signs = np.ones(other.shape[1])
     for mode, pair in enumerate(zip(reference.T, other.T)):
-        a, b = (np.interp(cycle, np.arange(len(curve)) / len(curve), curve, period=1) for curve in pair)
+        a, b = (np.interp(even, cycle, curve, period=1) for cycle, curve in zip(cycles, pair))
         signs[mode] = -1 if (a - a.mean()) @ b < 0 else 1
     return signs

@@ -1,0 +1,1 @@
+"""A simulated patient whose motion is known."""

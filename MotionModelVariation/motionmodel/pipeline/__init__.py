@@ -1,0 +1,1 @@
+"""The jobs. Only here are the stages combined and repeated."""

@@ -1,0 +1,1 @@
+"""Deformable registration within a day, and rigid alignment between days."""

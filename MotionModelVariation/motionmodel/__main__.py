@@ -1,0 +1,5 @@
+import sys
+
+from motionmodel.cli import main
+
+sys.exit(main())

@@ -1,0 +1,101 @@
+"""Where each fraction lies against the reference, and the checks that they belong together."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from enginekit.errors import InputError
+from enginekit.progress import Progress
+from motionmodel.io.fraction import Fraction
+from motionmodel.motion import Tumour
+from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness
+from motionmodel.settings import ALIGNMENTS, CompareSettings
+
+LEAST_LIKENESS = 0.5
+"""Scans of one patient correlate well above this once aligned, and those of two patients below it."""
+
+Transforms = dict[str, np.ndarray]
+
+
+def chosen_alignments(fractions: Mapping[str, Fraction], tumour: Tumour | None, settings: CompareSettings) -> list[str]:
+    wanted = [alignment for alignment in ALIGNMENTS if alignment in settings.alignments]
+    if blind := [name for name, fraction in fractions.items() if not fraction.has_images]:
+        if set(wanted) - {"none"}:
+            raise InputError(
+                f"{blind[0]} has fields but no images, so it cannot be aligned on {wanted[0]}. "
+                "Put its phase_0 image beside the fields, or use --alignment none."
+            )
+        return ["none"]
+    return wanted or ["bone", "tumour"][: 2 if tumour else 1]
+
+
+def align(
+    fractions: Mapping[str, Fraction], reference: str, tumour: Tumour | None, alignments: list[str], progress: Progress
+) -> tuple[dict[str, Transforms], dict[str, float]]:
+    """Each fraction's transforms, and its likeness to the reference. The baseline shift needs both bone and tumour."""
+    keys = [] if alignments == ["none"] else ["bone", "tumour"][: 2 if tumour else 1]
+    keys += ["none"] * ("none" in alignments)
+    transforms = {name: dict.fromkeys(keys, np.eye(4)) for name in fractions}
+    alike, later = {}, [name for name in fractions if name != reference]
+    fixed = _anatomy(fractions[reference]) if later and fractions[reference].has_images else None
+    for name in progress.each(later, "Aligning the fractions"):
+        _require_overlap(fractions, reference, name)
+        if fixed is None or not fractions[name].has_images:
+            continue
+        moving = _anatomy(fractions[name])
+        bone = align_bone(fixed, moving)
+        alike[name] = likeness(fixed, moving, bone)
+        if alike[name] < LEAST_LIKENESS:
+            raise InputError(
+                f"{name} and {reference} seem to be scans of different patients, or of different parts of the body: once "
+                f"aligned, their anatomy correlates by only {alike[name]:.2f}. Check the scans and the patient position."
+            )
+        if "bone" in keys:
+            transforms[name]["bone"] = bone
+        if tumour and "tumour" in keys:
+            transforms[name]["tumour"] = align_tumour(fixed, moving, tumour, bone)
+    return transforms, alike
+
+
+def require_one_patient(inputs: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    """By ID, from each fraction's name and record of inputs. A scanner's own IDs need not be those of DICOM."""
+    first: dict[str, tuple[str, str]] = {}
+    for name, record in inputs:
+        if check := record.get("patient"):
+            other, expected = first.setdefault(record["kind"], (name, check))
+            if check != expected:
+                raise InputError(f"{other} and {name} are scans of different patients: their IDs differ. Remove one.")
+
+
+def require_tumour_inside(tumour: Tumour, name: str, fraction: Fraction) -> None:
+    if fraction.grid.contains(tumour.points_lps).mean() < 0.5 and not fraction.grid.contains(tumour.centre_lps):
+        low, high = fraction.grid.corners_lps.min(0), fraction.grid.corners_lps.max(0)
+        spans = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("LPS", low, high))
+        centre = ", ".join(f"{axis} {mm:.0f}" for axis, mm in zip("LPS", tumour.centre_lps))
+        raise InputError(
+            f"{tumour.source} is outside the image of {name}: its centre is at {centre} mm, and the image spans {spans}. "
+            "Mark the tumour on that fraction's exhale image."
+        )
+    if not fraction.mask()[tumour.on(fraction.grid)].any():
+        raise InputError(
+            f"{tumour.source} is outside the body or the field of view in {name}. "
+            "Mark the tumour on that fraction's exhale image."
+        )
+
+
+def _anatomy(fraction: Fraction) -> Anatomy:
+    return Anatomy(fraction.anatomy(), fraction.mask(), fraction.grid)
+
+
+def _require_overlap(fractions: Mapping[str, Fraction], reference: str, name: str) -> None:
+    """A volume from projections has the isocentre as its origin, so it need not overlap an image from elsewhere."""
+    a, b = fractions[reference], fractions[name]
+    if sum(one.record["inputs"]["kind"] == "projections" for one in (a, b)) == 1 and a.has_images and b.has_images:
+        return
+    if not b.grid.covers(a.grid.with_spacing(2 * a.grid.voxel_mm)).any():
+        apart = np.linalg.norm(a.grid.centre_lps - b.grid.centre_lps)
+        raise InputError(
+            f"The grids of {name} and {reference} do not overlap: their centres are {apart:.0f} mm apart. "
+            "Check that both are this patient's, and export them in one coordinate system."
+        )

@@ -1,0 +1,102 @@
+"""A course, from its sources to its result folder. A fraction that the folder already holds is not built again."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from enginekit.compiling import announcing_compilation
+from enginekit.errors import InputError
+from enginekit.output import Output, output_folder
+from enginekit.progress import Progress
+from motionmodel.io.course import Course, write_course
+from motionmodel.io.fraction import Fraction
+from motionmodel.io.tumour import read_tumour
+from motionmodel.pipeline.alignment import require_one_patient, require_tumour_inside
+from motionmodel.pipeline.comparison import Comparison
+from motionmodel.pipeline.discover import reference_of
+from motionmodel.pipeline.fraction import write_fraction
+from motionmodel.pipeline.inputs import course_fingerprint, inputs_record, own_settings, source_paths
+from motionmodel.pipeline.reporting import write_report
+from motionmodel.settings import BuildSettings, CompareSettings
+from motionmodel.sources import Source
+
+
+def run_course(
+    sources: Sequence[Source], out: Path, build: BuildSettings, compare: CompareSettings, progress: Progress
+) -> Course:
+    reference, tumour = reference_of(sources, compare.reference_fraction), read_tumour(compare)
+    if build.signal and sum(one.kind == "projections" and not one.signal for one in sources) > 1:
+        raise InputError(f"{build.signal} cannot be the signal of several scans. Give each its own in a course file.")
+    settings = {one.name: own_settings(one, build) for one in sources}
+    paths = [path for one in sources for path in source_paths(one, settings[one.name])]
+    with output_folder(out, "course", [*paths, *filter(None, [compare.tumour])]) as output:
+        checking = progress.part(0, 0.03).each(sources, "Checking the inputs")
+        inputs = {one.name: inputs_record(one, settings[one.name]) for one in checking}
+        require_one_patient(inputs.items())
+        fingerprint = course_fingerprint(sources, inputs, tumour, compare)
+        with suppress(InputError):
+            if fingerprint and Course.open(out).record.get("fingerprint") == fingerprint and output.keep_earlier():
+                return Course.open(out)
+        built, share = {}, 0.8 / len(sources)
+        # The reference comes first, so that a misplaced tumour is found early.
+        for n, source in enumerate(sorted(sources, key=lambda one: one is not reference)):
+            name = source.name
+            part = progress.part(0.03 + n * share, 0.03 + (n + 1) * share, name)
+            built[name] = _fraction(output, source, settings[name], inputs[name], part)
+            require_one_patient((name, fraction.record["inputs"]) for name, fraction in built.items())
+            if tumour and source is reference:
+                require_tumour_inside(tumour, name, built[name])
+        fractions = {one.name: built[one.name] for one in sources}
+        with announcing_compilation(progress.part(0.83, 0.96)) as part:
+            record = Comparison(output.staging, fractions, reference.name, tumour, compare).run(part)
+        write_course(output.staging, record | {"fingerprint": fingerprint})
+        progress(0.96, "Writing the report")
+        write_report(Course.open(output.staging), fractions)
+        for name, fraction in fractions.items():
+            output.include(fraction.folder, f"fractions/{name}")
+    return Course.open(out)
+
+
+def _fraction(
+    output: Output, source: Source, settings: BuildSettings, inputs: dict[str, Any], progress: Progress
+) -> Fraction:
+    """In the folder that it will be published from: its final one, or one in scratch that outlives a failed run."""
+    final, kept = output.folder / "fractions" / source.name, output.scratch / source.name
+    earlier = Fraction.open(source.path) if source.kind == "built" else _earlier(output, [final, kept], inputs)
+    if earlier and source.kind != "built" and earlier.folder in (final, kept):
+        progress(0, "Unchanged")
+        return earlier
+    with _draft(kept) as draft:
+        if earlier:
+            progress(0, "Copying")
+            for path in earlier.files:
+                copy = draft / path.relative_to(earlier.folder)
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, copy)
+        else:
+            write_fraction(draft, source, settings, inputs, progress)
+    return Fraction.open(kept)
+
+
+def _earlier(output: Output, likely: list[Path], inputs: dict[str, Any]) -> Fraction | None:
+    """A whole fraction from the same inputs and settings, under any name."""
+    for folder in [*likely, *output.folder.glob("fractions/*/"), *output.scratch.glob("[!.]*/")]:
+        with suppress(InputError, OSError):
+            if (fraction := Fraction.open(folder)).record["inputs"].get("fingerprint") == inputs["fingerprint"]:
+                return fraction
+    return None
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[Path]:
+    draft = folder.with_name(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        yield draft
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
