@@ -38,9 +38,7 @@ def reconstruct(given: Namespace, progress: Progress) -> Outcome:
 def update(given: Namespace, progress: Progress) -> Outcome:
     fraction = motionmodel.update(given.results, given.fraction, given.out, progress=progress)
     gains = [
-        "{region}, {alignment} alignment: mean error {mean_mm:.1f} mm, and {updated_mean_mm:.1f} mm once updated".format(
-            **row
-        )
+        "{region}, alignment {alignment}: mean error {mean_mm:.1f} mm, updated {updated_mean_mm:.1f} mm".format(**row)
         for row in motionmodel.open_course(given.results).table("errors", fraction=given.fraction)
     ]
     return _fraction_outcome(fraction, *gains)

@@ -1,4 +1,4 @@
-"""Trilinear interpolation of [k, j, i] volumes and [k, j, i, 3] fields. Beyond its edge an array keeps its edge value."""
+"""Trilinear interpolation of [k, j, i] volumes and [k, j, i, 3] fields. An array keeps its value beyond its edge."""
 
 import numba
 import numpy as np
@@ -10,7 +10,7 @@ NO_FIELD = np.zeros((0, 0, 0, 3), np.float32)
 
 def sample(array: np.ndarray, grid: Grid, points_lps: np.ndarray) -> np.ndarray:
     """The values at [..., 3] points: float32 [...] of a volume, [..., 3] of a field."""
-    points = np.require(np.reshape(points_lps, (1, -1, 1, 3)), np.float32, "CW")
+    points = np.require(np.reshape(points_lps, (1, -1, 1, 3)), np.float32, ["C", "W"])
     to_index = np.linalg.inv(grid.affine)
     values = _lookup(array, to_index * [0, 0, 0, 1], points, to_index, points.shape[:3])
     return values.reshape(np.shape(points_lps)[:-1] + array.shape[3:])
@@ -24,7 +24,9 @@ def resample(array: np.ndarray, grid: Grid, onto: Grid, transform: np.ndarray | 
 
 def warp(array: np.ndarray, grid: Grid, field_mm: np.ndarray) -> np.ndarray:
     """``array`` at x + field(x), both on ``grid``. This pulls a moving image back onto the reference."""
-    return _lookup(array, np.eye(4), np.require(field_mm, np.float32, "CW"), np.linalg.inv(grid.affine), grid.shape)
+    return _lookup(
+        array, np.eye(4), np.require(field_mm, np.float32, ["C", "W"]), np.linalg.inv(grid.affine), grid.shape
+    )
 
 
 def invert(field_mm: np.ndarray, grid: Grid, iterations: int = 12) -> np.ndarray:
@@ -45,7 +47,7 @@ def shrink(volume: np.ndarray, grid: Grid, spacing_mm: float) -> tuple[np.ndarra
     for axis, (start, count, step) in enumerate(zip(first[::-1], size[::-1], steps[::-1])):
         if step > 1:
             planes = np.moveaxis(means, axis, 0)[start : start + count * step]
-            means = np.moveaxis(sum(planes[i::step] for i in range(step)) / np.float32(step), 0, axis)
+            means = np.moveaxis(sum((planes[i::step] for i in range(1, step)), planes[::step]) / int(step), 0, axis)
     origin = grid.to_lps(first + (steps - 1) / 2)
     spacing = factors * grid.spacing_mm
     return means, Grid(tuple(size.tolist()), tuple(spacing.tolist()), tuple(origin.tolist()), grid.direction)
@@ -54,7 +56,7 @@ def shrink(volume: np.ndarray, grid: Grid, spacing_mm: float) -> tuple[np.ndarra
 def _lookup(
     array: np.ndarray, to_index: np.ndarray, shifts: np.ndarray, shift_to_index: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
-    source = np.require(array, np.float32, "CW").reshape(*array.shape[:3], -1)
+    source = np.require(array, np.float32, ["C", "W"]).reshape(*array.shape[:3], -1)
     out = np.empty((*shape, source.shape[3]), np.float32)
     _interpolate(source, np.array(to_index, np.float32), shifts, np.array(shift_to_index, np.float32), out)
     return out.reshape(*shape, *array.shape[3:])

@@ -127,8 +127,8 @@ def _slice_spacing(places: np.ndarray, where: str) -> float:
     usual, worst = np.median(gaps), np.argmax(abs(gaps - np.median(gaps)))
     if abs(gaps[worst] - usual) > 0.15 * usual:
         raise InputError(
-            f"{where} has missing or unevenly spaced slices: a gap of {gaps[worst]:.3g} mm at {places[worst, 2]:.1f} mm, "
-            f"where the others are {usual:.3g} mm. Export the whole series again."
+            f"{where} has missing or unevenly spaced slices: a gap of {gaps[worst]:.3g} mm "
+            f"at {places[worst, 2]:.1f} mm, where the others are {usual:.3g} mm. Export the whole series again."
         )
     if np.ptp(places[:, :2], axis=0).max() > 0.5:
         raise InputError(f"{where} was scanned with a tilted gantry. Resample it onto a regular grid.")

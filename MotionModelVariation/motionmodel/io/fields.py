@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def read_fields(files: Sequence[Path], progress: Progress) -> tuple[list[np.ndar
     """The fields on the first one's grid, that grid, and the [k, j, i] voxels that all of them cover."""
     if len(files) >= MAX_PHASES:
         raise InputError(f"{files[0].parent} holds {len(files)} fields. A motion model takes under {MAX_PHASES}.")
-    if repeated := [b for a, b in zip(files, files[1:]) if image_stem(a).lower() == image_stem(b).lower()]:
+    if repeated := [b for a, b in pairwise(files) if image_stem(a).lower() == image_stem(b).lower()]:
         raise InputError(f"{repeated[0]} is there in two formats. Keep one file for each field.")
     fields: list[np.ndarray] = []
     for path in progress.each(files, "Reading the fields"):

@@ -85,7 +85,7 @@ def _render(anatomy: Anatomy, voxel_mm: float) -> tuple[np.ndarray, Grid]:
 
 
 def _vessels(rng: np.random.Generator, grid: Grid, edge_mm: float) -> np.ndarray:
-    """The share of each voxel that two branching trees fill. A branch heads for the middle of the lung that it feeds."""
+    """The share of each voxel that two branching trees fill. A branch heads for the middle of what it feeds."""
     filled = np.zeros(grid.shape, np.float32)
     fed = rng.uniform((-130, -90, -110), (130, 90, 120), (5000, 3))
     fed = fed[Anatomy.lung_depth_mm(*fed.T) > 0]

@@ -48,8 +48,9 @@ def align(
         alike[name] = likeness(fixed, moving, bone)
         if alike[name] < LEAST_LIKENESS:
             raise InputError(
-                f"{name} and {reference} seem to be scans of different patients, or of different parts of the body: once "
-                f"aligned, their anatomy correlates by only {alike[name]:.2f}. Check the scans and the patient position."
+                f"{name} and {reference} seem to be scans of different patients, or of different parts of the body: "
+                f"once aligned, their anatomy correlates by only {alike[name]:.2f}. "
+                "Check the scans and the patient position."
             )
         if "bone" in keys:
             transforms[name]["bone"] = bone
@@ -74,8 +75,8 @@ def require_tumour_inside(tumour: Tumour, name: str, fraction: Fraction) -> None
         spans = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("LPS", low, high))
         centre = ", ".join(f"{axis} {mm:.0f}" for axis, mm in zip("LPS", tumour.centre_lps))
         raise InputError(
-            f"{tumour.source} is outside the image of {name}: its centre is at {centre} mm, and the image spans {spans}. "
-            "Mark the tumour on that fraction's exhale image."
+            f"{tumour.source} is outside the image of {name}: its centre is at {centre} mm, "
+            f"and the image spans {spans}. Mark the tumour on that fraction's exhale image."
         )
     if not fraction.mask()[tumour.on(fraction.grid)].any():
         raise InputError(

@@ -97,7 +97,8 @@ def write_model(
 def _anatomy_and_quality(motion: Motion, where: Path) -> tuple[np.ndarray | None, np.ndarray, list[dict[str, Any]]]:
     phases, grid = motion.phases, motion.phases.grid
     view = np.ones(grid.shape, bool) if phases.view is None else phases.view
-    anatomy, mask, residuals = None, view.astype(np.uint8), []
+    anatomy, mask = None, view.astype(np.uint8)
+    residuals: list[dict[str, Any]] = []
     if phases.images:
         anatomy, residuals = pull_back(phases, motion.fields, view)
         mask = find_mask(anatomy, grid, phases.view)

@@ -46,7 +46,7 @@ class Shared:
     ) -> None:
         self.reference, self.modes = fractions[reference], modes
         grid, mask = self.reference.grid, self.reference.mask()
-        inside, marked = mask > 0, tumour and tumour.on(grid)
+        inside, marked = mask > 0, tumour.on(grid) if tumour else None
         for name, day in fractions.items():
             if name != reference:
                 inside &= day.grid.covers(grid, transforms[name])

@@ -52,8 +52,8 @@ def register(
         (f, coarse), (m, _) = (shrink(image, grid, level.spacing_mm) for image in (fixed, moving))
         seen = np.ones(f.shape, bool) if view is None else shrink(view, grid, level.spacing_mm)[0] > 0.99
         start_mm = None if field_mm is None else resample(field_mm, previous, coarse)
-        greys = [np.rint((image - lowest) * gain) for image in (f, m)]
-        field_mm = _iterate(*greys, seen, start_mm, coarse, level.iterations, sigma_voxels, noise * gain)
+        f, m = (np.rint((image - lowest) * gain) for image in (f, m))
+        field_mm = _iterate(f, m, seen, start_mm, coarse, level.iterations, sigma_voxels, noise * gain)
         previous = coarse
     assert field_mm is not None
     return field_mm if previous.size == grid.size else resample(field_mm, previous, grid)

@@ -1,7 +1,7 @@
 """The two passes of a demons iteration.
 
-Planes carry a margin of RADIUS voxels, so that each step is one long loop over a flat plane, which vectorises. Each pass
-does all that it can to a plane while that is in the cache: the iteration is limited by memory, not by arithmetic.
+Planes carry a margin of RADIUS voxels, so that each step is one long loop over a flat plane, which vectorises. Each
+pass does all that it can to a plane while that is in the cache: memory limits the iteration, not arithmetic.
 """
 
 import numba

@@ -37,7 +37,7 @@ def folding(field_mm: np.ndarray, grid: Grid, mask: np.ndarray) -> dict:
 def jacobian(field_mm: np.ndarray, grid: Grid) -> np.ndarray:
     """[k, j, i]: det(I + ∇u), by central differences, and one-sided ones at the edge."""
     out = np.empty(grid.shape, np.float32)
-    _volumes(np.require(field_mm, np.float32, "CW"), grid.axes.astype(np.float32), out)
+    _volumes(np.require(field_mm, np.float32, ["C", "W"]), grid.axes.astype(np.float32), out)
     return out / np.float32(np.linalg.det(grid.axes))
 
 

@@ -80,7 +80,7 @@ def align_bone(fixed: Anatomy, moving: Anatomy) -> np.ndarray:
     spacing_mm = max(min(fixed.width_mm, moving.width_mm) / SEARCH_VOXELS, WORKING_MM)
     rough = [one.whole.smoothed(spacing_mm) for one in (fixed, moving)]
     upright = [one.onto(Grid.around(one.grid.corners_lps, spacing_mm)) for one in rough]
-    transform = _translation(_best_shift(*upright, least_overlap=0.4))
+    transform = _translation(_best_shift(upright[0], upright[1], least_overlap=0.4))
     transform = _refine(rough[0], rough[1], rough[0].valid, transform)
     transform = _refine(fixed.texture, moving.texture, fixed.texture.valid, transform)
     for here, there in zip(fixed.bone_details, moving.bone_details):

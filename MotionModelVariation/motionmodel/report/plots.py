@@ -25,7 +25,7 @@ def spectrum(rows: Rows, reference: str) -> str:
     own = [row for row in rows if row["fraction"] == reference]
     modes = [row["mode"] for row in own]
     bars = right.bar(modes, [100 * row["explained"] for row in own], color=colour(0), label="Each mode")
-    right.bar_label(bars, fmt="%.1f", fontsize=8, padding=3)
+    right.bar_label(bars, fmt="%.1f", fontsize=8, padding=5)
     right.plot(modes, [100 * row["cumulative"] for row in own], "o-", color=colour(1), markersize=4, label="Cumulative")
     right.set(xlabel="Mode", ylabel="Explained variance (%)", ylim=(0, 112), title=_short(reference))
     right.legend(loc="center right")
@@ -41,7 +41,7 @@ def rms_by_mode(means: Rows) -> str:
     for axes, (region, rows) in zip(panels, by_region.items()):
         for n, (alignment, own) in enumerate(_split(rows, "alignment").items()):
             _line(axes, [row["mode"] for row in own], own, "rms", n, f"Alignment: {alignment}")
-        axes.set(xlabel="Mode", title=region.capitalize(), ylim=(0, None))
+        axes.set(xlabel="Mode", title=region.capitalize(), ylim=(0, 1.08 * axes.get_ylim()[1]))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     panels[0].set_ylabel("Mean RMS difference")
     _legend(panels[0])

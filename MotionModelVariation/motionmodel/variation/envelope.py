@@ -15,7 +15,7 @@ def envelope(
 ) -> np.ndarray:
     """[k, j, i] bool on a day's ``grid``. The tumour keeps its shape, and goes straight from phase to phase.
 
-    ``path_lps`` is its [phase, 3] displacement along the reference's axes, and ``transform`` leads from there to the day.
+    ``path_lps`` is its [phase, 3] displacement on the reference's axes; ``transform`` leads from there to the day.
     """
     loop = path_lps[np.r_[np.argsort(cycle, kind="stable"), 0]]
     legs_mm = np.linalg.norm(np.diff(loop, axis=0), axis=1)

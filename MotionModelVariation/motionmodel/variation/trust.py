@@ -30,7 +30,7 @@ class Trust:
 def assess(motion: np.ndarray, half_a: np.ndarray, half_b: np.ndarray, still: np.ndarray, leading: int) -> Trust:
     """All four are [phase, point, 3] at the same points."""
     count = len(motion)
-    halves = overlap(pca.inner_products([*half_a, *half_b]), [np.arange(count) / count] * 2, leading)
+    halves = overlap(pca.inner_products([*half_a, *half_b]), [[n / count for n in range(count)]] * 2, leading)
     agreement = np.nan_to_num(abs(halves.dot))
 
     products = pca.inner_products([*motion, *still])

@@ -27,21 +27,18 @@ def decide(
     errors: list[Measure], shift_lps: np.ndarray | None, shift_floor_mm: float | None, tolerance_mm: float
 ) -> tuple[str, str]:
     """The verdict and its reason. ``shift_lps`` is the tumour's against bone, where it was measured."""
-    limit = f"the {tolerance_mm:g} mm tolerance"
+    limit, shifts, moved = f"the {tolerance_mm:g} mm tolerance", [], ""
+    if shift_lps is not None:
+        shifts = [Measure("the baseline shift", float(np.linalg.norm(shift_lps)), shift_floor_mm)]
+        if shifts[0].surely_over(tolerance_mm):
+            moved = f" The tumour has moved {way(shift_lps)} against bone."
     if over := [error for error in errors if error.surely_over(tolerance_mm)]:
-        return "update", f"The model no longer fits: {_listed(over)}, over {limit}."
-    shifts = (
-        [] if shift_lps is None else [Measure("the baseline shift", float(np.linalg.norm(shift_lps)), shift_floor_mm)]
-    )
+        return "update", f"The model no longer fits: {_listed(over)}, over {limit}.{moved}"
     for one in errors + shifts:
         if one.maybe_over(tolerance_mm) and not one.surely_over(tolerance_mm):
-            also = f" The tumour sits {way(shift_lps)} against bone." if shift_lps is not None else ""
-            return "cannot tell", f"Noise of {one.floor_mm:.1f} mm could change the answer: {one}, near {limit}.{also}"
-    if shift_lps is not None and shifts[0].surely_over(tolerance_mm):
-        return (
-            "shift",
-            f"The tumour has moved {way(shift_lps)} against bone, over {limit}. The model holds: {_listed(errors)}.",
-        )
+            return "cannot tell", f"Noise of {one.floor_mm:.1f} mm could change the answer: {one}, near {limit}.{moved}"
+    if moved:
+        return "shift", f"{moved.lstrip()} The model holds: {_listed(errors)}, within {limit}."
     unchecked = "" if shifts else " The tumour's baseline was not checked."
     return "reuse", f"The model holds: {_listed(errors + shifts)}, within {limit}.{unchecked}"
 
