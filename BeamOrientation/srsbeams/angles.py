@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from enginekit.errors import InputError
 from srsbeams.settings import Sector
 
 STEP_DEG = 5
+FEWEST_CHOICES = 20
 SIGNS = {"HFS": (1, 1, 1), "HFP": (-1, -1, 1), "FFS": (-1, 1, -1), "FFP": (1, -1, -1)}
 """What lying in each position does to the L, P and S components of a direction in the room."""
 TEMPLATE = np.array(
@@ -42,6 +44,14 @@ def within_limits(beams: np.ndarray, limits: Sequence[Sector]) -> np.ndarray:
     for sector in limits:
         free |= _between(couch, *sector[:2]) & _between(gantry, *sector[2:])
     return free
+
+
+def allowed_beams(limits: Sequence[Sector]) -> np.ndarray:
+    """The pairs of ``GRID`` that lie within the limits."""
+    beams = GRID[within_limits(GRID, limits)]
+    if len(beams) < FEWEST_CHOICES:
+        raise InputError(f"Only {len(beams)} beams lie within the collision limits. Widen them.")
+    return beams
 
 
 def signed(degrees: np.ndarray) -> np.ndarray:

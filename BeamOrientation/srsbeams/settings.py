@@ -8,6 +8,7 @@ from typing import NamedTuple
 from enginekit.errors import InputError
 
 NOT_FOR_TREATMENT = "Doses come from a simplified model for ranking beams. Not for treatment."
+SYNTHETIC_MODEL = "The model is synthetic: it learnt from made-up patients and the optimiser, not from a clinic."
 MAX_BEAMS = 14
 USUAL_BEAMS = 12
 DOSE_RANGE_GY = (0.5, 200.0)
@@ -96,7 +97,16 @@ class Patient:
     position: str | None = None
     """None: as the CT says, or head-first supine."""
 
+    def __post_init__(self) -> None:
+        several = [self.structures] if isinstance(self.structures, str | Path) else self.structures
+        object.__setattr__(self, "structures", tuple(map(Path, several)))
+        object.__setattr__(self, "ct", self.ct and Path(self.ct))
+
 
 def require_range(what: str, value: float, lowest: float, highest: float) -> None:
     if not lowest <= value <= highest:
         raise InputError(f"{what} is {value:g}. Give a value from {lowest:g} to {highest:g}.")
+
+
+DEFAULTS = Settings()
+DEFAULT_TRAINING = Training()

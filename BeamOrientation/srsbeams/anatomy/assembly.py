@@ -49,17 +49,16 @@ class Anatomy:
                     "Use structures that were drawn on the same scan."
                 )
 
-    def case(self, target: Solid, dose_gy: float, others: Sequence[Solid] | None = None) -> Case:
-        """``others`` are the targets of the same session. None: those that the user named, or else all that fit."""
+    def case(self, target: Solid, dose_gy: float) -> Case:
         require_range("The prescription in Gy", dose_gy, *DOSE_RANGE_GY)
         if np.ptp(target.bounds_lps, axis=0).max() > WIDEST_TARGET_MM or target in self.roles.values():
             raise InputError(f"{target.source}: '{target.name}' is an organ, or too large. Choose a lesion as target.")
         region = self._target(target)
         if not self._in_head(region):
             raise InputError(f"{target.source}: '{target.name}' lies outside the head. Choose another target.")
-        if others is None and self._patient.other_targets is not None:
+        if self._patient.other_targets is not None:
             others = [names.find(self.solids, name) for name in self._patient.other_targets]
-        if others is None:
+        else:
             others = self._separate_targets(target)
         nearest = sorted(set(others) - {target}, key=lambda other: (_distance(other, target), other.name))
         notes = [

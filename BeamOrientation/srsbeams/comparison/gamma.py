@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from srsbeams.case import Case
 from srsbeams.comparison.metrics import Dose
+from srsbeams.figures import GAMMA_LEVELS
 
-LEVELS_PERCENT = (60, 80, 90, 95, 99)
 DOSE_PERCENT = 2.0
 DISTANCE_MM = 2.0
 BORDER_MM = 25
@@ -29,7 +29,7 @@ def pass_rates(reference: np.ndarray, evaluated: np.ndarray, pixel_mm: float = P
     dose is unknown. The evaluated dose is continuous, so within a radius r it takes every value between the lowest and
     the highest found there: no match is missed between two samples, however steep the gradient.
     """
-    pixels = np.argwhere(reference >= min(LEVELS_PERCENT))
+    pixels = np.argwhere(reference >= min(GAMMA_LEVELS))
     wanted = reference[tuple(pixels.T)]
     turns = np.linspace(0, 2 * np.pi, SPOKES, endpoint=False)
     spokes = np.array([np.cos(turns), np.sin(turns)])[:, :, None] * DISTANCE_MM / pixel_mm
@@ -44,5 +44,5 @@ def pass_rates(reference: np.ndarray, evaluated: np.ndarray, pixel_mm: float = P
         waiting = waiting[gap >= DOSE_PERCENT * np.cos(angle)]
     passed = ~np.isnan(evaluated[tuple(pixels.T)])
     passed[waiting] = False
-    inside = {level: passed[wanted >= level] for level in LEVELS_PERCENT}
+    inside = {level: passed[wanted >= level] for level in GAMMA_LEVELS}
     return {level: 100 * float(some.mean()) if len(some) else np.nan for level, some in inside.items()}

@@ -55,7 +55,8 @@ def plan_figures(case: Case, dose: Dose, dvhs: dict[str, Histogram]) -> dict[str
     spill, point_cc = _around_target(case, dose, gy / 2)
     whole, most, half = (np.count_nonzero(spill >= share * gy) * point_cc for share in (1, 0.95, 0.5))
     wide, wide_cc = (spill, point_cc) if gy / 2 <= NECROSIS_GY else _around_target(case, dose, NECROSIS_GY)
-    maxima = {key: dvhs[key].highest_gy if key in dvhs else np.nan for key in [*ORGANS, *case.spared]}
+    maxima = {key: dvhs[key].highest_gy if key in dvhs else np.nan for key in ORGANS}
+    maxima["avoided"] = max((dvhs[key].highest_gy for key in case.spared if key not in ORGANS), default=np.nan)
     return {
         "body_max_percent": 100 * max(float(spill.max()), target.highest_gy) / gy,
         "target_min_percent": 100 * target.lowest_gy / gy,

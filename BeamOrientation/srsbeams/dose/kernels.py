@@ -1,4 +1,4 @@
-"""The dose model's inner loops. Beam coordinates are (u, v) projected to the isocentre plane and w toward the source."""
+"""The dose model's inner loops. A point is (u, v), projected to the isocentre plane, and w toward the source."""
 
 import numpy as np
 from numba import njit, prange

@@ -1,6 +1,7 @@
 """Tables of one plan's beams, of collision limits, and of many lesions with their beams."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,10 @@ def read_lesions(path: Path) -> tuple[list[Lesion], list[Skipped]]:
         synthetic = row.text("synthetic").lower() in ("yes", "y", "true", "1")
         lesions.append(Lesion(patient, row.text("lesion") or f"line {row.line}", inputs, beams, synthetic))
     return lesions, skipped
+
+
+def write_skipped(folder: Path, skipped: Sequence[Skipped]) -> None:
+    write_table(folder / "skipped.csv", ("source", "reason"), map(asdict, skipped))
 
 
 def _inputs(row: Row) -> np.ndarray:

@@ -2,21 +2,25 @@
 
 import numpy as np
 
-from srsbeams.angles import delivery_order, to_source
+from srsbeams.angles import TEMPLATE, delivery_order
 from srsbeams.lesions import INPUTS, Lesion, centres_of
 
 
-def nearest_plan(inputs: np.ndarray, past: list[Lesion]) -> np.ndarray:
-    """The beams of the past lesion that is closest in position and diameter."""
+class Baselines:
+    def __init__(self, past: list[Lesion]) -> None:
+        self._past, self._places = past, np.array([_place(lesion) for lesion in past])
+        self._rng = np.random.default_rng(0)
 
-    def place(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([centres_of(rows)[:, 0], np.cbrt(6000 * rows[:, INPUTS.index("ptv_cc")] / np.pi)])
+    def plans(self, lesion: Lesion, allowed: np.ndarray) -> dict[str, np.ndarray]:
+        """The template; the past plan closest in position and diameter; and as many random beams as it really had.
 
-    distances = np.linalg.norm(place(np.array([lesion.inputs for lesion in past])) - place(inputs[None]), axis=1)
-    return past[int(distances.argmin())].beams
+        Random beams are drawn from the allowed ones, so that every direction is about as likely as any other.
+        """
+        nearest = self._past[int(np.linalg.norm(self._places - _place(lesion), axis=1).argmin())]
+        solid_angles = np.abs(np.sin(np.radians(allowed[:, 0]))) + 0.01
+        random = self._rng.choice(allowed, len(lesion.beams), replace=False, p=solid_angles / solid_angles.sum())
+        return {"template": TEMPLATE, "nearest plan": nearest.beams, "random": delivery_order(random)}
 
 
-def random_beams(allowed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Allowed beams, drawn so that every direction is about as likely as any other."""
-    solid_angles = np.sqrt(1 - to_source(allowed)[:, 1].clip(-1, 1) ** 2) + 0.01
-    return delivery_order(rng.choice(allowed, count, replace=False, p=solid_angles / solid_angles.sum()))
+def _place(lesion: Lesion) -> np.ndarray:
+    return np.append(centres_of(lesion.inputs)[0], np.cbrt(6000 * lesion.inputs[INPUTS.index("ptv_cc")] / np.pi))

@@ -60,6 +60,9 @@ class Model:
     def synthetic(self) -> bool:
         return any(lesion.synthetic for lesion in self.lesions)
 
+    def label(self, network: str) -> str:
+        return f"{network} (synthetic)" if self.synthetic else network
+
 
 def select(inputs: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     """The named columns, from the 39 inputs of n lesions."""

@@ -7,7 +7,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.special import chndtr
 
 from enginekit.errors import InputError
-from srsbeams.angles import GRID, beam_axes, to_source, within_limits
+from srsbeams.angles import FEWEST_CHOICES, allowed_beams, beam_axes, to_source, within_limits
 from srsbeams.case import Case, Region
 from srsbeams.dose.kernels import trace
 from srsbeams.dose.machine import SAD_MM, load_machine
@@ -63,8 +63,9 @@ def usable(case: Case, beams: np.ndarray, settings: Settings) -> np.ndarray:
 
 
 def find_candidates(case: Case, settings: Settings) -> Candidates:
-    beams = GRID[usable(case, GRID, settings)]
-    if len(beams) < 20:
+    beams = allowed_beams(settings.limits)
+    beams = beams[~through_cut_end(case, beams)]
+    if len(beams) < FEWEST_CHOICES:
         raise InputError(
             f"Only {len(beams)} beams lie within the collision limits and miss the cut end of the scan. "
             "Widen the limits, or check the patient's position."

@@ -21,12 +21,12 @@ def optimise(candidates: Candidates, count: int, settings: Settings) -> np.ndarr
     return _beams(candidates, _from_scratch(candidates, count, settings))
 
 
-def refine(candidates: Candidates, proposal: np.ndarray, settings: Settings, position: str = "HFS") -> np.ndarray:
+def refine(candidates: Candidates, proposal: np.ndarray, settings: Settings) -> np.ndarray:
     """As many beams near the proposed ones, with each organ's hot spot held to what ``optimise`` reaches."""
     count, plain = len(proposal), _objective(candidates, settings)
     total = candidates.doses[_from_scratch(candidates, count, settings)].sum(axis=0)
     organs = np.split(total, candidates.organ_ends)[:-1]
-    apart = separation_deg(to_source(proposal, position), candidates.directions)
+    apart = separation_deg(to_source(proposal), to_source(candidates.beams))
     objective = plain._replace(
         ceilings=np.array([hot_spot(dose, np.zeros_like(dose)) / count for dose in organs], float),
         tolls=plain.tolls + TOLL_PER_DEG * apart.min(axis=0),

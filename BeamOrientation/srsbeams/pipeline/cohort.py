@@ -21,7 +21,7 @@ def planned_patients(seed: int, lesions: int, first: int = 1) -> Iterator[tuple[
         anatomy = Anatomy(made.structures, Patient(()), spacing_mm=COARSE_DENSITY_MM)
         targets, planned = names.targets(made.structures), []
         for target in targets:
-            case = anatomy.case(target, made.doses_gy[target.name], targets)
+            case = anatomy.case(target, made.doses_gy[target.name])
             beams = optimise(find_candidates(case, Settings()), made.beam_counts[target.name], Settings())
             planned.append(Lesion(number, target.name, inputs_of(case), beams, synthetic=True))
         lesions -= len(planned)

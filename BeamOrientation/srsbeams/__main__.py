@@ -1,0 +1,5 @@
+import sys
+
+from srsbeams.cli import main
+
+sys.exit(main())

@@ -1,0 +1,54 @@
+"""The whole method on a synthetic cohort."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from enginekit.output import output_folder
+from enginekit.progress import SILENT, Progress
+from srsbeams.anatomy import names
+from srsbeams.anatomy.assembly import Anatomy
+from srsbeams.io.beam_tables import write_lesions
+from srsbeams.io.dicom_export import PlanExport, write_plan, write_synthetic_structures
+from srsbeams.lesions import Lesion
+from srsbeams.pipeline.cohort import planned_patients
+from srsbeams.pipeline.evaluate import write_evaluated
+from srsbeams.pipeline.results import Evaluation
+from srsbeams.pipeline.train import FEWEST_LESIONS, write_trained
+from srsbeams.settings import DEFAULTS, Training, require_range
+
+FIRST_HELD_OUT_PATIENT = 100_001
+
+
+def demo(
+    out: Path | str, *, lesions: int = 617, held_out: int = 52, seed: int = 0, progress: Progress = SILENT
+) -> Evaluation:
+    """Plan a cohort with the optimiser, train on it, and evaluate on other patients, saved in ``held-out``."""
+    require_range("The number of lesions", lesions, FEWEST_LESIONS, 100_000)
+    require_range("The number of held-out lesions", held_out, 1, 1000)
+    training = Training(seed=seed)
+    with output_folder(Path(out), "beam demo") as output:
+        cohort: list[Lesion] = []
+        for _, planned in planned_patients(seed, lesions):
+            cohort += planned
+            progress(0.35 * len(cohort) / lesions, f"Planning synthetic lesions ({len(cohort)} of {lesions})")
+        write_lesions(output.staging / "plans.csv", cohort)
+        progress(0.35, "Planning the held-out lesions")
+        for anatomy, planned in planned_patients(seed, held_out, FIRST_HELD_OUT_PATIENT):
+            write_patient(output.staging / "held-out" / f"synthetic-{planned[0].patient}", anatomy, planned)
+        for name in ("model", "evaluation"):
+            (output.staging / name).mkdir()
+        model, _ = write_trained(output.staging / "model", cohort, training, DEFAULTS, progress.part(0.4, 0.6))
+        evaluation = write_evaluated(
+            output.staging / "evaluation", model, output.staging / "held-out", DEFAULTS, progress.part(0.6, 1)
+        )
+    return replace(evaluation, folder=output.folder / "evaluation")
+
+
+def write_patient(folder: Path, anatomy: Anatomy, planned: list[Lesion]) -> None:
+    """A structure set, and a plan for each lesion, as a clinic's archive would hold them."""
+    folder.mkdir(parents=True)
+    header = write_synthetic_structures(folder / "structures.dcm", anatomy.solids, f"SYNTHETIC-{planned[0].patient}")
+    for lesion in planned:
+        case = anatomy.case(names.find(anatomy.solids, lesion.name), lesion.inputs[0])
+        plan = PlanExport(lesion.name, case.dose_gy, case.isocentre_lps, lesion.beams, synthetic=True)
+        write_plan(folder / f"plan-{lesion.name}.dcm", plan, header)

@@ -1,0 +1,153 @@
+"""The result folders of one lesion's plans, and of many lesions'."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from enginekit.records import software_versions, write_record
+from enginekit.tables import write_table
+from srsbeams.case import Case
+from srsbeams.comparison.summary import SUMMARY_COLUMNS, summarise
+from srsbeams.figures import FIGURES, side_by_side
+from srsbeams.io.beam_tables import SCALE, write_skipped
+from srsbeams.io.images import write_volume
+from srsbeams.lesions import REGION_NAMES, Skipped, region_of
+from srsbeams.pipeline.assessment import Assessed
+from srsbeams.report import charts
+from srsbeams.report.page import Section, write_page
+from srsbeams.settings import ORGANS, Settings
+from srsbeams.solids import Volume
+
+FORMAT_VERSION = 1
+DOSE_MM = 1.5
+DVH_POINTS = 281
+FIGURES_NOTE = (
+    "Doses are in percent of the prescription. Modelled doses are scaled so that 95 % of it covers 99 % of the target. "
+    "Angle errors and gamma (2 %, 2 mm, axial slice through the isocentre) are against the first plan."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Plans for one lesion. The first is the suggested plan, or the reference."""
+
+    folder: Path
+    case: Case
+    plans: list[Assessed]
+    notes: list[str]
+
+    @property
+    def beams(self) -> np.ndarray | None:
+        return self.plans[0].beams
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Plans for many lesions. ``summary`` holds the rows of ``summary.csv``."""
+
+    folder: Path
+    summary: list[dict[str, Any]]
+    notes: list[str]
+
+    def column(self, statistic: str) -> list[dict[str, Any]]:
+        """A row for each plan, with the ``mean``, ``sd`` or ``rms_difference`` of each figure."""
+        rows: dict[str, dict[str, Any]] = {}
+        for entry in self.summary:
+            rows.setdefault(entry["plan"], {"plan": entry["plan"]})[entry["figure"]] = entry[statistic]
+        return list(rows.values())
+
+
+def write_comparison(
+    folder: Path, comparison: Comparison, settings: Settings, title: str, sections: Sequence[Section] = ()
+) -> None:
+    case, plans = comparison.case, comparison.plans
+    rows = [plan.row for plan in plans]
+    titles = {"target": case.target.name} | {key: ORGANS.get(key, one.name) for key, one in case.spared.items()}
+    top = max(plan.dvhs["target"].highest_gy for plan in plans)
+    levels = np.linspace(0, 1.02 * top, DVH_POINTS)
+    curves = {plan.name: {key: dvh.volume_percent(levels) for key, dvh in plan.dvhs.items()} for plan in plans}
+    write_table(folder / "comparison.csv", ("plan", *FIGURES), rows)
+    write_table(folder / "summary.csv", SUMMARY_COLUMNS, summarise([rows]))
+    columns = ("plan", "structure", "dose_gy", "volume_percent")
+    points = (
+        dict(zip(columns, (plan, titles[key], *point)))
+        for plan, some in curves.items()
+        for key, curve in some.items()
+        for point in zip(levels.tolist(), curve.tolist())
+    )
+    write_table(folder / "dvh.csv", columns, points)
+    _write_volumes(folder, case, plans)
+    region = region_of(case.isocentre_lps - case.head.centre_lps)
+    record = {
+        "software": software_versions("numba", "numpy", "pydicom"),
+        "settings": asdict(settings),
+        "target": {"name": case.target.name, "volume_cc": case.target.volume_cc, "region": region},
+        "dose_gy": case.dose_gy,
+        "isocentre_lps": case.isocentre_lps,
+        "position": case.head.position,
+        "structures": titles,
+        "organs": {key: one.name for key, one in case.head.organs.items()},
+        "notes": comparison.notes,
+        "scale": SCALE,
+        "plans": [{"name": plan.name, "beams": plan.beams} for plan in plans],
+        "comparison": rows,
+        "dvh": {"dose_gy": levels, "volume_percent": curves},
+    }
+    write_record(folder / "result.json", FORMAT_VERSION, record)
+    lead = (
+        f"{case.target.name}: {case.target.volume_cc:.2f} cc, {case.dose_gy:g} Gy, region R{region} "
+        f"({REGION_NAMES[region - 1]}), position {case.head.position}."
+    )
+    matched = [["Organ", "Structure", "Volume (cc)"]]
+    matched += [[ORGANS.get(key, "Also spared"), one.name, f"{one.volume_cc:.2f}"] for key, one in case.spared.items()]
+    page = [
+        *sections,
+        Section("Plans side by side", FIGURES_NOTE, side_by_side(rows)),
+        Section("Dose-volume histograms", picture=charts.histograms(levels, curves, titles)),
+        Section(f"Isodoses: {plans[0].name}", picture=charts.isodoses(case, plans[0].dose.at)),
+        Section("Structures", table=matched),
+    ]
+    write_page(folder / "report.html", title, lead, comparison.notes, page)
+
+
+def write_evaluation(
+    folder: Path,
+    evaluation: Evaluation,
+    lesions: list[list[dict[str, Any]]],
+    title: str,
+    skipped: Sequence[Skipped] = (),
+) -> None:
+    rows = (dict.fromkeys(FIGURES) | row for rows in lesions for row in rows)
+    write_table(folder / "comparison.csv", ("patient", "lesion", "plan", *FIGURES), rows)
+    write_table(folder / "summary.csv", SUMMARY_COLUMNS, evaluation.summary)
+    write_skipped(folder, skipped)
+    means, differences = evaluation.column("mean"), evaluation.column("rms_difference")
+    page = [
+        Section("At a glance", "Means, with their standard errors.", picture=charts.bars(evaluation.summary)),
+        Section("Means", FIGURES_NOTE, side_by_side(means, 1)),
+        Section("Standard deviations", table=side_by_side(evaluation.column("sd"), 1)),
+        Section(f"RMS differences from {means[0]['plan']}", table=side_by_side(differences[1:], 1)),
+        Section("Skipped", table=[["Source", "Reason"], *([one.source, one.reason] for one in skipped)]),
+    ]
+    write_page(folder / "report.html", title, f"{len(lesions)} lesions.", evaluation.notes, page)
+
+
+def _write_volumes(folder: Path, case: Case, plans: list[Assessed]) -> None:
+    density, skin = case.head.density, case.head.skin_lps
+    write_volume(folder / "density.nrrd", density)
+    (folder / "structures").mkdir()
+    for key, region in {"target": case.target, **case.spared}.items():
+        bounds = region.solid.bounds_lps
+        grid = Volume.covering(bounds, max(0.4, np.prod(np.ptp(bounds, axis=0)) ** (1 / 3) / 50))
+        mask = region.solid.contains(grid.points()).astype(np.uint8)
+        write_volume(folder / "structures" / f"{key}.nrrd", grid.holding(mask))
+    grid = Volume.covering(np.array([skin.min(axis=0), skin.max(axis=0)]), DOSE_MM)
+    points = grid.points()
+    inside = density.nearest(points) > 0
+    points = points[inside]
+    for number, plan in enumerate(plans, 1):
+        grid.array[inside] = np.nan_to_num(plan.dose.at(points))
+        write_volume(folder / f"dose_{number}.nrrd", grid)

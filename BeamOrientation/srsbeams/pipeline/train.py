@@ -1,0 +1,98 @@
+"""Train the networks on past plans."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from enginekit.errors import InputError
+from enginekit.output import output_folder
+from enginekit.progress import SILENT, Progress
+from enginekit.tables import write_table
+from srsbeams.anatomy.assembly import COARSE_DENSITY_MM
+from srsbeams.angles import allowed_beams, angle_error_deg, matched_rms_percent
+from srsbeams.io.beam_tables import write_skipped
+from srsbeams.io.model_files import write_model
+from srsbeams.lesions import Lesion, Skipped
+from srsbeams.networks.baselines import Baselines
+from srsbeams.networks.coding import PUBLISHED_INPUTS
+from srsbeams.networks.genetic import search_inputs
+from srsbeams.networks.network import Model, Network
+from srsbeams.networks.training import Lessons, split_by_patient, train_network
+from srsbeams.pipeline.archive import Archive
+from srsbeams.settings import DEFAULT_TRAINING, DEFAULTS, Settings, Training
+
+FEWEST_LESIONS = 20
+FEWEST_PATIENTS = 6
+VALIDATION_COLUMNS = ("plan", "angle_error_deg", "gantry_rms_percent", "couch_rms_percent")
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    model: Model
+    validation: list[dict[str, Any]]
+    """Mean errors on the held-out patients: the rows of ``validation.csv``."""
+    skipped: list[Skipped]
+
+
+def train(
+    plans: Path | str,
+    out: Path | str,
+    *,
+    training: Training = DEFAULT_TRAINING,
+    settings: Settings = DEFAULTS,
+    progress: Progress = SILENT,
+) -> Trained:
+    """``plans`` is a folder of DICOM-RT files or a table. A sixth of the patients is held out to pick the best net."""
+    with output_folder(Path(out), "beam model", [Path(plans)]) as output:
+        share = 0.02 if Path(plans).is_file() else 0.7
+        archive = Archive(Path(plans), COARSE_DENSITY_MM, progress.part(0, share, "Reading"))
+        lesions = [lesion for lesion, _ in archive]
+        patients = len({lesion.patient for lesion in lesions})
+        if len(lesions) < FEWEST_LESIONS or patients < FEWEST_PATIENTS:
+            raise InputError(
+                f"{plans} has too few plans: {len(lesions)} usable lesions of {patients} patients. Training needs "
+                f"{FEWEST_LESIONS} lesions of {FEWEST_PATIENTS} patients. Add plans, or suggest beams without a model."
+                + archive.why_so_few()
+            )
+        model, validation = write_trained(output.staging, lesions, training, settings, progress.part(share, 1))
+        write_skipped(output.staging, archive.skipped)
+    return Trained(output.folder, model, validation, archive.skipped)
+
+
+def write_trained(
+    folder: Path, lesions: list[Lesion], training: Training, settings: Settings, progress: Progress
+) -> tuple[Model, list[dict[str, Any]]]:
+    taught, held_out = split_by_patient(lesions, training.seed)
+    lessons, networks = Lessons.of(taught), {}
+    for index, name in enumerate(training.networks):
+        part = progress.part(index / len(training.networks), (index + 1) / len(training.networks), name)
+        inputs = PUBLISHED_INPUTS.get(name) or search_inputs(taught, lessons, training.seed, part.part(0, 0.2))
+        networks[name] = train_network(lessons, inputs, training, part.part(0.2, 1))
+    errors = validate(networks, taught, held_out, settings)
+    model = Model(networks, min(networks, key=lambda name: errors[name][0]), lesions)
+    validation = [
+        dict(zip(VALIDATION_COLUMNS, (model.label(name) if name in networks else name, *means.tolist())))
+        for name, means in errors.items()
+    ]
+    facts = {"training": asdict(training), "held_out_patients": sorted({lesion.patient for lesion in held_out})}
+    write_model(folder, model, facts)
+    write_table(folder / "validation.csv", VALIDATION_COLUMNS, validation)
+    return model, validation
+
+
+def validate(
+    networks: dict[str, Network], taught: list[Lesion], held_out: list[Lesion], settings: Settings
+) -> dict[str, np.ndarray]:
+    """For each network and baseline: the mean angle error, then the gantry's and the couch's RMS errors."""
+    allowed, baselines = allowed_beams(settings.limits), Baselines(taught)
+    errors: dict[str, list] = {}
+    for lesion in held_out:
+        plans = {name: network.propose(lesion.inputs, allowed) for name, network in networks.items()}
+        for name, beams in (plans | baselines.plans(lesion, allowed)).items():
+            errors.setdefault(name, []).append(
+                [angle_error_deg(beams, lesion.beams), *matched_rms_percent(beams, lesion.beams)]
+            )
+    return {name: np.mean(some, axis=0) for name, some in errors.items()}

@@ -1,0 +1,111 @@
+"""Charts, as PNG."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from srsbeams.angles import STEP_DEG, signed
+from srsbeams.case import Case
+from srsbeams.figures import FIGURES, GAMMA_LEVELS, ISODOSE_COLOURS, colour_of
+
+DASHES = ("-", "--", ":", "-.")
+MARKERS = (("o", "#0b4f9e"), ("x", "#1c2430"), ("+", "#00875a"))
+PLANES = (("Axial", 0, 1, "R", "L"), ("Coronal", 0, 2, "R", "L"), ("Sagittal", 1, 2, "A", "P"))
+GLANCE = ("angle_error_deg", "brainstem_max_percent", "gradient_index", f"gamma_{GAMMA_LEVELS[0]}_percent")
+# Users' names are text, even with a dollar sign in them.
+plain = matplotlib.rc_context({"text.parse_math": False, "font.size": 10})
+
+
+@plain
+def cost_map(beams: np.ndarray, costs: np.ndarray, plans: Mapping[str, np.ndarray]) -> bytes:
+    figure = Figure((8.4, 4.3))
+    axes = figure.add_axes((0.09, 0.12, 0.78, 0.78), facecolor="#c9ced4")
+    columns, rows = (signed(beams).T // STEP_DEG + 180 // STEP_DEG).astype(int)
+    image = np.full((360 // STEP_DEG, 360 // STEP_DEG + 1), np.nan)
+    image[rows, columns] = costs
+    image[:, -1] = image[:, 0]
+    edge = STEP_DEG / 2
+    extent = (-180 - edge, 180 + edge, -180 - edge, 180 - edge)
+    shown = axes.imshow(image, "YlOrRd", origin="lower", extent=extent, aspect="auto", interpolation="nearest", vmin=0)
+    for (name, plan), (marker, colour) in zip(plans.items(), MARKERS):
+        axes.plot(*signed(plan).T, marker, color=colour, markersize=8, label=name, clip_on=False, markeredgewidth=1.5)
+    couches = signed(beams[:, 1])
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(range(-180, 181, 45), [f"{angle % 360}" for angle in range(-180, 181, 45)])
+    axes.set(xlabel="Gantry (°, IEC 61217)", ylabel="Couch (°)", ylim=(couches.min() - edge, couches.max() + edge))
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+    figure.colorbar(shown, figure.add_axes((0.885, 0.12, 0.022, 0.78)), label="Dose to organs (%)")
+    return _png(figure)
+
+
+@plain
+def histograms(dose_gy: np.ndarray, curves: Mapping[str, Mapping[str, np.ndarray]], titles: Mapping[str, str]) -> bytes:
+    figure = Figure((8.4, 3.9))
+    axes = figure.add_axes((0.09, 0.14, 0.64, 0.83))
+    for some, dashes in zip(curves.values(), cycle(DASHES)):
+        for key, curve in some.items():
+            axes.plot(dose_gy, curve, dashes, color=colour_of(key), linewidth=1.4)
+    lines = [Line2D([], [], color=colour_of(key), linewidth=3) for key in titles]
+    lines += [Line2D([], [], color="black", linestyle=dashes) for _, dashes in zip(curves, cycle(DASHES))]
+    axes.legend(lines, [*titles.values(), *curves], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.set(xlabel="Dose (Gy)", ylabel="Volume (%)", xlim=(0, dose_gy[-1]), ylim=(0, 102))
+    axes.grid(alpha=0.3)
+    return _png(figure)
+
+
+@plain
+def isodoses(case: Case, dose_at: Callable[[np.ndarray], np.ndarray]) -> bytes:
+    """Three planes through the isocentre, with the structures filled in."""
+    figure = Figure((8.4, 3.5))
+    reach = max(40.0, np.ptp(case.target.solid.bounds_lps, axis=0).max() / 2 + 25)
+    steps = np.linspace(-reach, reach, 161)
+    for index, (title, across, up, start, end) in enumerate(PLANES):
+        points = np.tile(case.isocentre_lps, (len(steps), len(steps), 1))
+        points[..., across] += steps
+        points[..., up] += steps[:, None] * (-1 if title == "Axial" else 1)
+        inside = case.head.density.nearest(points) > 0
+        picture = np.where(inside[..., None], [0.17, 0.18, 0.2], 1.0)
+        for key, region in {**case.spared, "target": case.target}.items():
+            picture[region.solid.contains(points)] = 0.1 + 0.55 * np.array(matplotlib.colors.to_rgb(colour_of(key)))
+        axes = figure.add_axes((0.01 + index / 3, 0.16, 0.313, 0.75), xticks=[], yticks=[])
+        axes.imshow(picture, origin="lower", extent=(-reach, reach, -reach, reach))
+        percent = np.ma.masked_array(100 / case.dose_gy * np.nan_to_num(dose_at(points)), ~inside)
+        axes.contour(
+            steps, steps, percent, list(ISODOSE_COLOURS), colors=list(ISODOSE_COLOURS.values()), linewidths=1.2
+        )
+        axes.set_title(title, y=1, fontsize=10)
+        axes.set_xlabel(f"{start}   ←   {2 * reach:.0f} mm   →   {end}")
+    lines = [Line2D([], [], color=colour, linewidth=3) for colour in ISODOSE_COLOURS.values()]
+    figure.legend(lines, [f"{level} %" for level in ISODOSE_COLOURS], loc="lower center", ncols=8, frameon=False)
+    return _png(figure)
+
+
+@plain
+def bars(summary: Sequence[Mapping[str, Any]]) -> bytes:
+    """The main figures' means for each plan. Empty if there are none."""
+    plans = list(dict.fromkeys(entry["plan"] for entry in summary))
+    shown = [key for key in GLANCE if any(entry["figure"] == key for entry in summary)]
+    if not shown:
+        return b""
+    figure = Figure((9.8, 1 + 0.3 * len(plans)), layout="constrained")
+    for axes, key in zip(figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown):
+        entries = [entry for entry in summary if entry["figure"] == key]
+        errors = [np.nan_to_num(entry["sd"]) / np.sqrt(entry["n"]) for entry in entries]
+        places = [plans.index(entry["plan"]) for entry in entries]
+        axes.barh(places, [entry["mean"] for entry in entries], xerr=errors, color="#4f8fc9")
+        axes.set_yticks(range(len(plans)), plans)
+        axes.set_ylim(len(plans) - 0.5, -0.5)
+        axes.set_title(FIGURES[key][0], fontsize=9)
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=110, pil_kwargs={"compress_level": 3})
+    return file.getvalue()
