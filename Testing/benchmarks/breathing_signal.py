@@ -6,6 +6,7 @@ usage: python Testing/benchmarks/breathing_signal.py SHARED
 import sys
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from enginekit.errors import InputError
 from motionmodel.cbct.breathing import find_breathing
 from motionmodel.cbct.projector import project_columns, to_columns
 from motionmodel.cbct.recording import Frames, Poses, Recording
-from motionmodel.cbct.sorting import find_peaks
+from motionmodel.cbct.sorting import find_peaks, level_exhales
 from motionmodel.grid import Grid
 from motionmodel.phantom.scanner import WATER_PER_MM, Protocol, irregular_breathing
 from motionmodel.phantom.thorax import Thorax
@@ -144,26 +145,31 @@ def heartbeat(geometry, times_s):
 def miscounted(true_signal, signal):
     """The true breaths, and how many were missed or made up: each must hold one peak between its two exhales."""
     peaks, found = find_peaks(true_signal), find_peaks(signal)
-    troughs = [first + true_signal[first:last].argmin() for first, last in zip(peaks, peaks[1:])]
+    troughs = [first + true_signal[first:last].argmin() for first, last in pairwise(peaks)]
     counts = np.histogram(found, troughs)[0]
     return len(counts), int(np.sum(counts == 0)), int(np.sum(np.maximum(counts - 1, 0)))
 
 
-def judge(frames, geometry, times_s, truth):
-    """Correlation and breath counts, or the start of the refusal."""
+def signal_in(frames, geometry, times_s):
     source, zeros = Path("the scan"), np.zeros(len(frames))
     poses = Poses(source, np.degrees(geometry.angle_rad), 1000.0, 1536.0, zeros, zeros, times_s=times_s)
     recording = Recording(poses, Frames(source, len(frames), geometry.shape, geometry.pitch_mm, (0, 0), None), None)
+    return find_breathing(recording, frames, geometry, None).cycles.amplitude
+
+
+def judge(frames, geometry, times_s, truth):
+    """Correlation and breath counts, or the start of the refusal."""
     try:
-        signal = find_breathing(recording, frames, geometry, None).cycles.amplitude
+        signal = signal_in(frames, geometry, times_s)
     except InputError as error:
         return f"refused: {str(error).partition('.')[0]}"
     if not truth.any():
         return "FALSE BREATHING"
-    return "{:.3f} | {} | {} | {}".format(np.corrcoef(signal, truth)[0, 1], *miscounted(truth, signal))
+    correlations = (f"{np.corrcoef(signal, true)[0, 1]:.3f}" for true in (truth, level_exhales(truth)))
+    return " | ".join([*correlations, *map(str, miscounted(truth, signal))])
 
 
 if __name__ == "__main__":
-    print("Anatomy | Case | Correlation | Breaths | Missed | Made up")
+    print("Anatomy | Case | Correlation | Without the drift | Breaths | Missed | Made up")
     for case in cases():
         print(case.anatomy, case.label, judge(*simulate(Path(sys.argv[1]), case)), sep=" | ", flush=True)

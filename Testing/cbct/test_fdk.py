@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from cbct.quick import QUICK
 from cbct.shapes import LOPSIDED, MARKER_LPS, WATER, WIDE, Orbit, marker_lps, project
 from motionmodel.cbct import projector
 from motionmodel.cbct.fdk import fdk
@@ -24,7 +25,6 @@ ORBITS = {
     "offset": Orbit(FULL_DEG, SHAPE, offset_mm=115),
     "offset the other way": Orbit(-FULL_DEG, SHAPE, offset_mm=-150),
 }
-QUICK = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
 def scanned(shapes, orbit):

@@ -32,8 +32,11 @@ def assert_as_rtk_reads(itk, folder, files, geometry):
     assert recording.load().transpose(0, 2, 1) == pytest.approx(itk.array_from_image(image), abs=1e-4)
     assert ours.pitch_mm == pytest.approx(tuple(image.GetSpacing())[:2])
     assert np.degrees(ours.angle_rad) % 360 == pytest.approx(poses.angle_deg)
-    assert ours.table[:, 1:].T == pytest.approx(
-        np.array([poses.sid_mm, poses.sdd_mm, poses.offset_u_mm + first_u_mm, poses.offset_v_mm + first_v_mm])
+    assert (
+        pytest.approx(
+            np.array([poses.sid_mm, poses.sdd_mm, poses.offset_u_mm + first_u_mm, poses.offset_v_mm + first_v_mm])
+        )
+        == ours.table[:, 1:].T
     )
 
 

@@ -1,9 +1,6 @@
-"""A breathing signal that the user brings: a table, as a tracker exports it or a spreadsheet saves it."""
+"""A breathing signal that the user brings: which columns of the table are the time and the breathing."""
 
-import csv
-import math
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from enginekit.errors import InputError
+from motionmodel.cbct.tablefile import MIN_ROWS, read_table
 
-MAX_BYTES = 32 * 2**20
-MIN_ROWS = 20
 MAX_BROKEN_SHARE = 0.02
-EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 
 TIME = re.compile(r"time|zeit|temps|tiempo|^(t|ms|s|secs?|seconds)\b|^t_")
 AMPLITUDE = re.compile(r"ampl|signal|resp|breath")
@@ -34,84 +29,18 @@ class Trace:
 
 
 def read_trace(path: Path) -> Trace:
-    names, table = _read_table(path)
+    found = read_table(path)
+    names, table = found.names, found.columns
     clock = _time_column(path, names, table)
+    for name, error in found.unreadable.items():
+        needed = clock is None if TIME.search(name) else name and not BOOKKEEPING.search(name)
+        if needed:
+            raise error
     others = [n for n in range(len(names)) if n != clock]
     values = _values(path, [names[n] for n in others], table[:, others])
     if not np.nanstd(values) > 0:
         raise InputError(f"The signal in {path} never changes. Name its column 'amplitude'.")
     return Trace(path, values, None if clock is None else _seconds(path, names[clock], table[:, clock]))
-
-
-def _read_table(path: Path) -> tuple[list[str], np.ndarray]:
-    """Lower-case names, empty without a header, and [row, column] numbers. Titles and footers are passed over."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB. Keep only the part that covers the scan.")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"\x1a')}
-    separator = _separator(list(lines.values()))
-    rows = {n: _split(path, n, line, separator) for n, line in lines.items()}
-    numbers = {n: [_number(cell) for cell in row] for n, row in rows.items()}
-    data = _data_lines(numbers)
-    if len(data) < MIN_ROWS:
-        raise InputError(f"{path} holds no table of numbers. Save the signal as a UTF-8 CSV file, a row per sample.")
-    width = max(len(rows[n]) for n in data)
-    headers = [row for n, row in rows.items() if n < data[0] and len(row) >= len(rows[data[0]])]
-    header = max(reversed(headers), key=lambda row: sum(map(bool, row[:width])), default=[])
-    names = [name.lower() for name in [*header, *[""] * width][:width]]
-    table = np.array([numbers[n] + [math.nan] * (width - len(rows[n])) for n in data], float)
-    numeric = np.isfinite(table).mean(0) > 0.5
-    for n in range(data[0], data[-1]):
-        cells = zip(rows.get(n, []), numbers.get(n, []), numeric)
-        wrong = [cell for cell, value, wanted in cells if wanted and value is None]
-        if wrong and rows[n] != header and not lines[n].startswith("#"):
-            raise InputError(f"{path}, line {n}: {wrong[0][:30]!r} is not a number. Correct or remove that line.")
-    return [name for name, wanted in zip(names, numeric) if wanted], table[:, numeric]
-
-
-def _data_lines(numbers: dict[int, list[float | None]]) -> list[int]:
-    """The lines that have no text where most lines have a number, and a number in at least one such place."""
-    patterns = Counter(tuple(value is not None and not math.isnan(value) for value in row) for row in numbers.values())
-    usual = max(patterns, key=lambda pattern: patterns[pattern] * any(pattern), default=())
-    cells = {n: [value for value, wanted in zip(row, usual) if wanted] for n, row in numbers.items()}
-    return [n for n, row in cells.items() if row and None not in row]
-
-
-def _separator(lines: list[str]) -> str | None:
-    """None is any run of spaces. A comma comes last, since it may be a decimal mark."""
-    sample = lines[len(lines) // 4 :][:400]
-    for separator in ";\t|":
-        if sum(separator in line for line in sample) > len(sample) / 2:
-            return separator
-    if sum(bool(re.search(r"[\d.] +[-+.\d]", line)) and '"' not in line for line in sample) > len(sample) / 2:
-        return "," if any(re.search(r", |\.\d*,", line) for line in sample) else None
-    # 0,25 alone on a line is one number, unless the part before the comma counts up as a clock does.
-    wholes = [re.fullmatch(r"\s*(-?\d+)(,\d+([eE][-+]?\d+)?)?\s*", line) for line in sample]
-    counts_up = np.all(np.diff([float(whole[1]) for whole in wholes if whole]) > 0)
-    return None if sum(map(bool, wholes)) > 0.9 * len(sample) and not counts_up else ","
-
-
-def _split(path: Path, number: int, line: str, separator: str | None) -> list[str]:
-    try:
-        cells = next(
-            csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True)
-        )
-    except csv.Error:
-        raise InputError(f"{path}, line {number}, is not a row of a table. Save the signal as a CSV file.") from None
-    return [cell.strip() for cell in cells]
-
-
-def _number(cell: str) -> float | None:
-    """NaN for an empty cell, and None for text. A time of day becomes seconds."""
-    if cell.lower() in EMPTY:
-        return math.nan
-    if clock := re.fullmatch(r"(?:\S+[ T])?(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)Z?", cell):
-        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
-    try:
-        value = float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None
-    return value if abs(value) < 1e20 else None
 
 
 def _climbs(column: np.ndarray) -> bool:
@@ -122,7 +51,7 @@ def _climbs(column: np.ndarray) -> bool:
 def _time_column(path: Path, names: list[str], table: np.ndarray) -> int | None:
     if found := [n for n, name in enumerate(names) if TIME.search(name)]:
         return found[0]
-    climbing = [n for n, name in enumerate(names) if not name and _climbs(table[:, n])]
+    climbing = [n for n, name in enumerate(names) if not BOOKKEEPING.search(name) and _climbs(table[:, n])]
     clocks = [n for n in climbing if np.nanmedian(np.diff(table[:, n])) != 1]
     if len(clocks) > 1:
         raise InputError(f"Several columns of {path} could be the time. Add a header row that names one 'time'.")

@@ -106,8 +106,8 @@ def level_exhales(signal: np.ndarray) -> np.ndarray:
     peaks = find_peaks(signal)
     if len(peaks) < MIN_BREATHS:
         return signal
-    troughs = _troughs(signal, peaks)[1:-1]
-    floor = np.interp(np.arange(len(signal)), troughs, ndimage.median_filter(signal[troughs], 3, mode="nearest"))
+    troughs = [n for n in _troughs(signal, peaks) if 1 < n < len(signal) - 2]
+    floor = np.interp(np.arange(len(signal)), troughs, signal[troughs])
     return signal - ndimage.gaussian_filter1d(floor, np.median(np.diff(peaks)) / 2, mode="nearest")
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from enginekit.errors import InputError
 
-MAX_BYTES = 32 * 2**20
+MAX_BYTES = 16 * 2**20
 
 
 def read_xml(path: Path) -> ElementTree.Element:
