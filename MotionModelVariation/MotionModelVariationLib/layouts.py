@@ -48,7 +48,7 @@ LAYOUTS = {
         _table,
         sizes=(480, 360, 160),
     ),
-    TWO_DAYS: row(*(column(_slice(side, "Coronal"), row(_slice(side, "Sagittal"), _three_d(side))) for side in SIDES)),
+    TWO_DAYS: column(*(row(_slice(side, "Coronal"), _slice(side, "Sagittal"), _three_d(side)) for side in SIDES)),
     ONE_DAY: column(
         row(_slice(RIGHT, "Coronal"), _slice(RIGHT, "Sagittal")), row(_slice(RIGHT, "Axial"), _three_d(RIGHT))
     ),

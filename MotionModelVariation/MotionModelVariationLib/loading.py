@@ -1,7 +1,6 @@
 """From a course's result folder into the scene, which then needs the folder no more."""
 
 import csv
-import json
 import uuid
 from pathlib import Path
 from typing import Any
@@ -23,14 +22,15 @@ from SlicerJobsLib.tables import table_node
 RESULT_FORMAT = 1
 FIELD_VOXELS = 64
 """Motion is smooth, so this many samples along each axis draw it, whatever the size of the images."""
+TUMOUR_VOXELS = 40
 PHASE_BYTES = 1 << 30
 """Beyond this, a course's phase images are read only when a fraction is played."""
 CYCLE_S = 3
 VOLUME, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
-MODEL_KEYS = ("phases", "reference_phase", "eigenvalues", "coefficients", "quality")
+MODEL_KEYS = ("phases", "eigenvalues", "coefficients", "quality", "signal_note")
 
 
-def load(folder: Path, inputs: Any = None, tumour_surface: Any = None) -> Job:
+def load(folder: Path, inputs: str | None) -> Job:
     """Returns the Results. If it is stopped, it leaves nothing in the scene."""
     require_whole(folder)
     course = read_record(folder / "course.json", RESULT_FORMAT)
@@ -45,11 +45,11 @@ def load(folder: Path, inputs: Any = None, tumour_surface: Any = None) -> Job:
         if _phase_bytes(results) < PHASE_BYTES:
             for day in results.days:
                 yield from load_phases(day)
-        _load_course(results, folder, tumour_surface)
+        _load_course(results, folder)
     except BaseException:
         results.remove()
         raise
-    results.node.SetParameter("record", json.dumps(results.record))
+    results.save()
     return results
 
 
@@ -136,11 +136,10 @@ def _load_breathing(day: Day, folder: Path) -> None:
     volume.GetDisplayNode().SetWindowLevelMinMax(*np.percentile(shroud, (1, 99)))
 
 
-def _load_course(results: Results, folder: Path, tumour_surface: Any) -> None:
-    if (centre := results.tumour_centre_ras) is not None:
-        radius_mm = np.cbrt(750 * results.course["tumour"]["volume_cc"] / np.pi)
+def _load_course(results: Results, folder: Path) -> None:
+    if results.course["tumour"]:
         model = results.add("tumour", "vtkMRMLModelNode", _("Tumour surface"))
-        model.SetAndObservePolyData(tumour_surface or meshes.ball(centre, radius_mm))
+        model.SetAndObservePolyData(meshes.surface(Image.read(folder / "tumour.nrrd").cropped().thinned(TUMOUR_VOXELS)))
     if (folder / "report.html").exists():
         report = results.add("report", "vtkMRMLTextNode", _("Report"))
         report.SetForceCreateStorageNode(report.CreateStorageNodeAlways)

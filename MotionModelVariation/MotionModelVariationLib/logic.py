@@ -35,6 +35,7 @@ from SlicerJobsLib.nodes import Image, remove_nodes
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
 ENGINE = Engine("motionmodel", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "requirements.txt")
+ENVELOPE_COLOUR = (0.3, 0.9, 1.0)
 RTK_REQUIREMENTS = MODULE_FOLDER / "Resources" / "requirements-rtk.txt"
 
 
@@ -70,7 +71,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
     @property
     def outdated(self) -> bool:
         """Whether the fractions, tumour or settings have changed since the results were computed."""
-        return self.results is not None and self.results.record["inputs"] not in (None, self._inputs())
+        return self.results is not None and self.results.record["inputs"] != self._inputs()
 
     def wait(self, job: Job) -> Any:
         return self.runner.run(job)
@@ -99,6 +100,8 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
             state.fractions = replaced(state.fractions, index, changed)
             if state.settings.reference_fraction == old.name:
                 state.change_settings(reference_fraction=changed.name)
+            if state.marked_on == old.name and state.reference_fraction == changed:
+                state.confirm_tumour()
 
     def remove_fraction(self, index: int) -> None:
         state = self.state
@@ -116,13 +119,11 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         folder = Path(tempfile.mkdtemp(prefix="MotionModelSample-", dir=slicer.app.temporaryPath))
         made = yield from ENGINE.call("sample", f"--out={folder / 'sample'}", *options)
         found = yield from ENGINE.call("inspect", folder / "sample" / "course")
-        state = self.state
-        with slicer.util.NodeModify(state.node):
-            self._replace_results(None)
-            state.fractions = tuple(map(Fraction.inspected, found["fractions"]))
-            state.change_settings(**asdict(Settings(spacing=made.get("spacing_mm") or 0.0)))
-            state.folder = str(folder / "results")
-            state.tumour = tumour.new_roi(folder / "sample" / "tumour.mrk.json")
+        fractions = tuple(map(Fraction.inspected, found["fractions"]))
+        with slicer.util.NodeModify(self.state.node):
+            self._replace_course(fractions, Settings(spacing=made.get("spacing_mm") or 0.0), None)
+            self.state.folder = str(folder / "results")
+            self.state.tumour = tumour.new_roi(folder / "sample" / "tumour.mrk.json")
         return folder / "sample"
 
     def preview(self) -> Job:
@@ -157,47 +158,57 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         state.folder = state.folder or str(_new_folder())
         if not (folder := Path(state.folder)).is_absolute():
             raise InputError(_("Give the whole path of the results folder, not {folder}.").format(folder=folder))
-        inputs, fractions, arguments, surface = self._inputs(), state.fractions, state.settings.arguments(), None
+        inputs, fractions, arguments = self._inputs(), state.fractions, state.settings.arguments()
         with _scratch() as scratch:
             if state.tumour:
-                path, surface = tumour.write(state, scratch)
-                arguments.append(f"--tumour={path}")
+                arguments.append(f"--tumour={tumour.write(state, scratch)}")
             course = yield from scene_inputs.write_course(state, fractions, scratch)
             yield from ENGINE.call("run", course, f"--out={folder}", *arguments, extras=self._extras(fractions))
-        return (yield from self.open_results(folder, inputs, surface))
-
-    def open_results(self, folder: Path, inputs: Any = None, tumour_surface: Any = None) -> Job:
-        """Load a course's result folder, such as one that the command line wrote."""
-        results = yield from loading.load(Path(folder), inputs, tumour_surface)
+        results = yield from loading.load(folder, inputs)
         self._replace_results(results)
         return results
 
+    def open_results(self, folder: Path | str) -> Job:
+        """Replace the course with the one in a result folder, and return its results. The folder is only read."""
+        folder, state = Path(folder).absolute(), self.state
+        results = yield from loading.load(folder, None)
+        fractions = tuple(Fraction(day.name, "built", str(folder / "fractions" / day.name)) for day in results.days)
+        used = results.course["settings"]
+        alignment = used["alignments"][0] if len(used["alignments"]) == 1 and results.alignments != ["bone"] else ""
+        settings = Settings(results.reference.name, used["tolerance_mm"], used["modes"], alignment)
+        with slicer.util.NodeModify(state.node):
+            self._replace_course(fractions, settings, results)
+            if results.course["tumour"]:
+                state.tumour = tumour.segment_of(Image.read(folder / "tumour.nrrd"), _("Tumour"), tumour.COLOUR)
+                [state.segment_id] = tumour.segments(state.tumour)
+            results.record["inputs"] = self._inputs()
+            results.save()
+        return results
+
     def update_model(self, day: Day) -> Job:
-        """Pool the reference model with ``day``, and make that model the reference of the next run."""
-        results = day.results
-        course = Path(results.record["folder"])
-        name = free_name(f"{results.reference.name} + {day.name}", [one.name for one in self.state.fractions])
-        out = course.with_name(f"{course.name} models") / name
+        """Pool the reference model with ``day``, run the course with that as its reference, and return the results."""
+        if self.outdated:
+            raise InputError(_("The fractions, tumour or settings have changed. Run again before updating the model."))
+        state, course = self.state, Path(day.results.record["folder"])
+        name = free_name(f"{day.results.reference.name} + {day.name}", [one.name for one in state.fractions])
+        state.folder = state.folder or str(_new_folder())
+        out = _free_folder(Path(f"{Path(state.folder)} models"), name)
         yield Step(_("Updating the model with {name}").format(name=day.name))
         yield from ENGINE.call("update", course, f"--with={day.name}", f"--out={out}")
-        state = self.state
         with slicer.util.NodeModify(state.node):
             state.fractions = (Fraction(name, "built", str(out)), *state.fractions)
             state.change_settings(reference_fraction=name)
-        return out
+            state.confirm_tumour()
+        results = yield from self.run()
+        state.change_view(fraction=day.index + 1)
+        return results
 
     def export_envelope(self, day: Day) -> Any:
         """A new segmentation of all that the tumour sweeps through, in that fraction's own coordinates."""
+        if not day.get("Envelope"):
+            raise InputError(_("There is no envelope without a tumour. Mark it, and run again."))
         name = _("{name} tumour envelope").format(name=day.name)
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
-        node.CreateDefaultDisplayNodes()
-        node.SetReferenceImageGeometryParameterFromVolumeNode(day.get("Envelope"))
-        segment_id = node.GetSegmentation().AddEmptySegment("", name, (0.3, 0.9, 1.0))
-        mask = slicer.util.arrayFromVolume(day.get("Envelope"))
-        slicer.util.updateSegmentBinaryLabelmapFromArray(mask, node, segment_id, day.get("Envelope"))
-        node.CreateClosedSurfaceRepresentation()
-        node.GetDisplayNode().SetOpacity3D(0.35)
-        node.GetDisplayNode().SetOpacity2DFill(0.15)
+        node = tumour.segment_of(Image.of_volume(day.get("Envelope")), name, ENVELOPE_COLOUR)
         node.SetAndObserveTransformNodeID(day.get("Alignment").GetID())
         day.results.node.AddNodeReferenceID(day.role("Export"), node.GetID())
         self.state.node.Modified()
@@ -232,6 +243,14 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         state = self.state
         return _digest([state.node.GetParameter("fractions"), state.settings.arguments(), tumour.outline(state)])
 
+    def _replace_course(self, fractions: tuple[Fraction, ...], settings: Settings, results: Results | None) -> None:
+        state = self.state
+        if state.tumour and state.tumour.GetDisplayNode():
+            state.tumour.GetDisplayNode().SetVisibility(False)
+        state.fractions, state.folder, state.tumour = fractions, "", None
+        state.change_settings(**asdict(settings))
+        self._replace_results(results)
+
     def _replace_results(self, results: Results | None) -> None:
         state, old = self.state, self.results
         with slicer.util.NodeModify(state.node):
@@ -253,9 +272,11 @@ def _scratch() -> Iterator[Path]:
 
 
 def _new_folder() -> Path:
-    parent = Path(slicer.app.defaultScenePath) / "MotionModelVariation"
-    taken = [path.name for path in parent.glob("*")]
-    return parent / free_name(time.strftime("%Y-%m-%d %H.%M"), taken)
+    return _free_folder(Path(slicer.app.defaultScenePath) / "MotionModelVariation", time.strftime("%Y-%m-%d %H.%M"))
+
+
+def _free_folder(parent: Path, name: str) -> Path:
+    return parent / free_name(name, [path.name for path in parent.glob("*")])
 
 
 def _digest(value: Any) -> str:

@@ -43,19 +43,6 @@ def surface(mask: Image) -> Any:
     return _shaded(mesh, mask.ijk_to_ras @ translation((-1, -1, -1)))
 
 
-def box(cube_to_ras: np.ndarray) -> Any:
-    """The unit cube about the origin, finely enough divided to bend with the tissue."""
-    source = vtk.vtkTessellatedBoxSource(level=4, bounds=(-0.5, 0.5) * 3)
-    source.Update()
-    return _shaded(source.GetOutput(), cube_to_ras)
-
-
-def ball(centre: np.ndarray, radius_mm: float) -> Any:
-    source = vtk.vtkSphereSource(radius=radius_mm, theta_resolution=24, phi_resolution=24)
-    source.Update()
-    return _shaded(source.GetOutput(), translation(centre.tolist()))
-
-
 def line(points: np.ndarray) -> Any:
     mesh = with_points(vtk.vtkPolyData(), points)
     mesh.SetLines(_cells(np.arange(len(points))[None]))

@@ -28,6 +28,9 @@ class Results:
         """``course`` is course.json, and ``models`` lists each model.json. ``inputs`` is what the panel held."""
         return json.loads(self.node.GetParameter("record"))
 
+    def save(self) -> None:
+        self.node.SetParameter("record", json.dumps(self.record))
+
     @property
     def course(self) -> dict[str, Any]:
         return self.record["course"]

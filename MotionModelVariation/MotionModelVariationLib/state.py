@@ -98,6 +98,15 @@ class State:
     @tumour.setter
     def tumour(self, node: Any) -> None:
         self.refer("tumour", node)
+        self.confirm_tumour()
+
+    @property
+    def marked_on(self) -> str:
+        """The name of the fraction on which the user last saw the tumour."""
+        return self._read("marked_on", "")
+
+    def confirm_tumour(self) -> None:
+        self._write("marked_on", self.reference_fraction.name if self.reference_fraction else "")
 
     @property
     def segment_id(self) -> str:

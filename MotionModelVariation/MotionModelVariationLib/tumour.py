@@ -1,6 +1,7 @@
 """The tumour: a markups ROI or a segment, in the coordinates of the reference fraction."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import vtk
 from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
-from MotionModelVariationLib import meshes
 from MotionModelVariationLib.state import State
 from SlicerJobsLib.nodes import LPS_TO_RAS, Image
 
@@ -62,6 +62,30 @@ def start_placing(roi: Any) -> None:
     interaction.SetCurrentInteractionMode(interaction.Place)
 
 
+def doubt(state: State) -> str:
+    """Each fraction has its own coordinates, so a tumour marked on one is in the wrong place on another."""
+    reference = state.reference_fraction
+    if not state.tumour or not reference or state.marked_on in ("", reference.name):
+        return ""
+    message = _("The tumour was marked on {old}, but the reference is now {new}. Show its image, and check the mark.")
+    return message.format(old=state.marked_on, new=reference.name)
+
+
+def segment_of(mask: Image, name: str, colour: Sequence[float]) -> Any:
+    """A new segmentation of one segment."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetOpacity3D(0.35)
+    node.GetDisplayNode().SetOpacity2DFill(0.15)
+    node.GetDisplayNode().SetViewNodeIDs(STANDARD_VIEWS)
+    labels = slicer.vtkOrientedImageData()
+    labels.ShallowCopy(mask.fill(slicer.vtkMRMLLabelMapVolumeNode()).GetImageData())
+    labels.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(mask.ijk_to_ras))
+    node.AddSegmentFromBinaryLabelmapRepresentation(labels, name, colour)
+    node.CreateClosedSurfaceRepresentation()
+    return node
+
+
 def segments(node: Any) -> dict[str, str]:
     """Names by id. An ROI has none."""
     if not node or node.IsA(ROI):
@@ -70,15 +94,17 @@ def segments(node: Any) -> dict[str, str]:
     return {one: segmentation.GetSegment(one).GetName() for one in segmentation.GetSegmentIDs()}
 
 
-def write(state: State, folder: Path) -> tuple[Path, Any]:
-    """The tumour as it lies in the world: a file for the engine, and a surface to draw."""
+def write(state: State, folder: Path) -> Path:
+    """The tumour as it lies in the world, as a file for the engine."""
     node = state.tumour
+    if message := doubt(state):
+        raise InputError(message)
     if not node.IsA(ROI):
         if state.segment_id not in segments(node):
             raise InputError(_("Choose the segment of {name} that is the tumour.").format(name=node.GetName()))
         mask = Image.of_segment(node, state.segment_id).cropped()
         mask.write(folder / "tumour.nrrd")
-        return folder / "tumour.nrrd", meshes.surface(mask)
+        return folder / "tumour.nrrd"
     box = _box_to_world(node)
     size = np.linalg.norm(box[:3, :3], axis=0)
     if not node.GetNumberOfDefinedControlPoints() or size.min() <= 0:
@@ -96,7 +122,7 @@ def write(state: State, folder: Path) -> tuple[Path, Any]:
     }
     path = folder / "tumour.mrk.json"
     path.write_text(json.dumps({"markups": [markup]}), encoding="utf-8")
-    return path, meshes.box(box)
+    return path
 
 
 def outline(state: State) -> list[float] | None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import ctk
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
@@ -50,8 +49,7 @@ class LoadSection(Section):
             self._draw_details(self._fraction)
 
     def load_sample(self) -> None:
-        question = _("Replace this course and its results in the scene with the sample? No file is deleted.")
-        if not (self.logic.state.fractions or self.logic.results) or slicer.util.confirmOkCancelDisplay(question):
+        if self.may_replace_course():
             self.logic.runner.start(self._sample())
 
     @property

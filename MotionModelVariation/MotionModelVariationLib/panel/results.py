@@ -50,6 +50,8 @@ class ResultsSection(Section):
         self._draw_verdict(day)
         self._draw_choices(results, day, view)
         say(ui.modeLabel, _about_mode(day, view.mode))
+        note = day.model["signal_note"]
+        say(ui.signalLabel, _("Breathing signal: {note}").format(note=note) if note else "")
         ui.arrowsCheck.checked, ui.unexplainedCheck.checked = view.arrows, view.unexplained
         ui.unexplainedCheck.enabled = day.get("Unexplained") is not None
         ui.updateButton.enabled = day is not results.reference and not self.logic.runner.running
@@ -74,9 +76,13 @@ class ResultsSection(Section):
         offer(ui.layoutBox, titles, layouts.current())
 
     def _update(self) -> Job:
-        gain = yield from self.logic.update_model(self.logic.require_day())
-        results = yield from self.logic.run()
-        self.bar.say_when_done(gain)
+        day = self.logic.require_day()
+        results = yield from self.logic.update_model(day)
+        [before], [after] = (one.rows("verdicts", fraction=day.name) for one in (day.results, results))
+        names = {"tumour_error_mm": _("tumour"), "lung_error_mm": _("lung")}
+        changes = [f"{name} {before[key]:.1f} → {after[key]:.1f} mm" for key, name in names.items() if before[key]]
+        message = _("The model now includes {name}. Its error on that day: {changes}. Later days are the real test.")
+        self.bar.say_when_done(message.format(name=day.name, changes=", ".join(changes)))
         return results
 
     def _export_envelope(self) -> None:

@@ -1,7 +1,5 @@
 """3. Run: the settings, and the button."""
 
-from pathlib import Path
-
 import ctk
 import qt
 from slicer.i18n import tr as _
@@ -64,5 +62,6 @@ class RunSection(Section):
         self.logic.state.folder = self.ui.folderEdit.currentPath
 
     def _open(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.ui.openButton, _("Choose a course's results")):
-            self.start(self.logic.open_results(Path(folder)))
+        folder = qt.QFileDialog.getExistingDirectory(self.ui.openButton, _("Choose a course's results"))
+        if folder and self.may_replace_course():
+            self.start(self.logic.open_results(folder))

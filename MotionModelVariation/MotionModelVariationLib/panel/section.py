@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import slicer
+from slicer.i18n import tr as _
+
 from enginekit.errors import InputError
 from MotionModelVariationLib.logic import MotionModelVariationLogic
 from SlicerJobsLib.job_bar import JobBar
@@ -43,6 +46,10 @@ class Section:
                     self.bar.say(str(error), error=True)
 
         widget.connect(signal, slot)
+
+    def may_replace_course(self) -> bool:
+        question = _("Replace the fractions, tumour, settings and results in the panel? No file is deleted.")
+        return not (self.logic.state.fractions or self.logic.results) or slicer.util.confirmOkCancelDisplay(question)
 
     def on_choice(self, box: Any, change: Callable[..., None], name: str) -> None:
         self.on(box, CHOSEN, lambda: change(**{name: box.itemData(box.currentIndex)}))

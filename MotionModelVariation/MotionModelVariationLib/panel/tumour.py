@@ -33,10 +33,11 @@ class TumourSection(Section):
                 if placed
                 else _("Scroll to the tumour, and click two opposite corners of a box around it.")
             )
-        say(ui.tumourHintLabel, hint)
+        say(ui.tumourHintLabel, tumour.doubt(state) or hint)
 
     def _preview(self) -> Job:
         tumour.show_on((yield from self.logic.preview()), self.logic.state)
+        self.logic.state.confirm_tumour()
 
     def _place(self) -> Job:
         yield from self._preview()

@@ -17,9 +17,9 @@ from MotionModelVariationLib.views.styles import legend, ramp
 from SlicerJobsLib.nodes import Image, moved
 
 SPACING_PX = 22
-SOLID_ARROWS = 450
+SOLID_ARROWS = 220
 LONGEST_IN_SPACINGS = 1.35
-SHORTEST_SHARE = 0.04
+SHORTEST_SHARE = 0.08
 """Shorter arrows than this share of the legend's top would be specks."""
 
 
@@ -58,7 +58,7 @@ class Arrows:
             display.SetScalarRange(0, self.top_mm)
             display.SetScalarVisibility(True)
         title = _("Mode {mode} (mm): NOT RELIABLE") if doubtful else _("Mode {mode} (mm)")
-        legend(display, title.format(mode=self.mode), self.top_mm, 1.0)
+        legend(display, title.format(mode=self.mode), self.top_mm, right=True)
 
     def _sizes(self, spacing_mm: float) -> tuple[float, float]:
         """The magnification, and the length of an arrow's head."""

@@ -49,7 +49,7 @@ class Display:
 
     def close(self) -> None:
         self._observers.clear()
-        self._framing.observers.clear()
+        self._framing.close()
 
     def show(self, view: View) -> None:
         days = {LEFT: self.results.days[view.beside], RIGHT: self.results.days[view.fraction]}
@@ -115,9 +115,9 @@ class Display:
             display.SetAndObserveColorNodeID(ramp(self.results, "Error").GetID())
             display.SetAutoWindowLevel(False)
             display.SetWindowLevelMinMax(0, 2 * tolerance_mm)
-            display.SetThreshold(tolerance_mm / 4, 1e6)
+            display.SetThreshold(tolerance_mm / 2, 1e6)
             display.SetApplyThreshold(True)
-        legend(display, _("Unexplained motion (mm)"), 2 * tolerance_mm, 0.0)
+        legend(display, _("Unexplained (mm)"), 2 * tolerance_mm, right=False)
 
     def _show_flat_arrows(self, node: Any, arrows: Arrows | None) -> None:
         model = model_in(self.results, f"arrows{node.GetLayoutName()}", _("Arrows"), [node], flat=True)

@@ -4,13 +4,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 
 from MotionModelVariationLib.results import Results
 from SlicerJobsLib.nodes import moved
 from SlicerJobsLib.observers import Observers
 
-MARGINS = (1.05, 1.3)
+MARGINS = (1.2, 1.15)
 """Across and up: the legends need room."""
 CAMERA_DIRECTION_RAS = np.array([0.35, 0.92, 0.18])
 
@@ -18,7 +19,11 @@ CAMERA_DIRECTION_RAS = np.array([0.35, 0.92, 0.18])
 class Framing:
     def __init__(self, results: Results) -> None:
         self._results = results
-        self.observers = Observers()
+        self._fits: list[Fit] = []
+
+    def close(self) -> None:
+        while self._fits:
+            self._fits.pop().stop()
 
     def anatomy(self, view: Any) -> None:
         if self._is_new(view):
@@ -49,7 +54,7 @@ class Framing:
         camera = slicer.modules.cameras.logic().GetViewActiveCameraNode(view)
         middle = (low + high) / 2
         camera.SetFocalPoint(*middle)
-        camera.SetPosition(*(middle + 2.3 * (high - low).max() * CAMERA_DIRECTION_RAS))
+        camera.SetPosition(*(middle + 2.2 * (high - low).max() * CAMERA_DIRECTION_RAS))
         camera.SetViewUp(0, 0, 1)
         camera.ResetClippingRange()
 
@@ -72,17 +77,34 @@ class Framing:
         return new
 
     def _keep_fitted(self, view: Any, width_mm: float, height_mm: float) -> None:
-        """A view gets its size only after it is shown, so fit it again at each new size until the user zooms."""
-        size, field, zoomed = None, None, False
+        self._fits.append(Fit(view, width_mm, height_mm))
 
-        def fit() -> None:
-            nonlocal size, field, zoomed
-            if size == view.GetDimensions():
-                zoomed = zoomed or not np.allclose(view.GetFieldOfView()[:2], field, rtol=0.01)
-            elif not zoomed:
-                size = columns, rows, _depth = view.GetDimensions()
-                field = max(width_mm / columns, height_mm / rows) * np.array([columns, rows])
-                view.SetFieldOfView(*field, view.GetFieldOfView()[2])
 
-        fit()
-        self.observers.add(view, fit)
+class Fit:
+    """A view gets its size only after it is shown, so this fits it again at each new size until the user zooms."""
+
+    def __init__(self, view: Any, width_mm: float, height_mm: float) -> None:
+        self._view, self._wanted_mm = view, np.array([width_mm, height_mm])
+        self._fit()
+        # A slice node ignores changes that are made while it reports one.
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._follow)
+        self._observers = Observers()
+        self._observers.add(view, lambda: self._timer.start(0))
+
+    def stop(self) -> None:
+        self._observers.clear()
+        self._timer.stop()
+        self._timer.disconnect("timeout()", self._follow)
+
+    def _follow(self) -> None:
+        if self._size != self._view.GetDimensions()[:2]:
+            self._fit()
+        elif not np.allclose(self._view.GetFieldOfView()[:2], self._field_mm, rtol=0.01):
+            self.stop()
+
+    def _fit(self) -> None:
+        self._size = self._view.GetDimensions()[:2]
+        self._field_mm = (self._wanted_mm / self._size).max() * np.array(self._size)
+        self._view.SetFieldOfView(*self._field_mm, self._view.GetFieldOfView()[2])

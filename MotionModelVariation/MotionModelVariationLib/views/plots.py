@@ -13,7 +13,7 @@ from SlicerJobsLib.tables import Series, chart_node, chart_parts
 
 TITLES = {
     "errors": _("Error by fraction"),
-    "abs_dot": _("|Dot product| by fraction"),
+    "abs_dot": _("Dot product by fraction"),
     "emn": _("EMN by fraction"),
     "rms": _("RMS difference by fraction"),
     "spectrum": _("Eigenvalue spectrum"),
@@ -22,7 +22,7 @@ TITLES = {
     "signal": _("Breathing signal"),
     "bins": _("Frames per bin"),
 }
-METRICS = {"abs_dot": _("|Dot product|"), "emn": _("EMN"), "rms": _("RMS difference")}
+METRICS = {"abs_dot": _("Absolute dot product"), "emn": _("EMN"), "rms": _("RMS difference")}
 GREY, BLACK = (0.5, 0.5, 0.5), (0.0, 0.0, 0.0)
 
 
@@ -56,7 +56,7 @@ def node(results: Results, view: View) -> Any:
 
 
 def _errors(results: Results) -> Any:
-    rows = [row for row in results.rows("verdicts") if row["fraction"] != results.reference.name]
+    rows = results.rows("verdicts")
     numbers, tolerance = _numbers(results, rows), results.tolerance_mm
     names = {"tumour_error_mm": _("Tumour"), "lung_error_mm": _("Lung mean"), "baseline_shift_mm": _("Baseline shift")}
     series = [Series(name, numbers, [row[column] for row in rows]) for column, name in names.items()]
@@ -67,7 +67,7 @@ def _errors(results: Results) -> Any:
 
 def _metric(results: Results, view: View) -> Any:
     rows = results.rows("metrics", alignment=view.alignment, region=view.region)
-    rows = [row for row in rows if row["fraction"] != results.reference.name]
+    rows = [row for row in rows if row["mode"] <= results.course["settings"]["modes"]]
     series = []
     for mode in sorted({row["mode"] for row in rows}):
         some = [row for row in rows if row["mode"] == mode]
@@ -103,13 +103,20 @@ def _trajectory(results: Results) -> Any:
         rows = results.rows("trajectories", fraction=day.name)
         loop = rows + rows[:1]
         series.append(Series(day.name, [row["p_mm"] for row in loop], [row["s_mm"] for row in loop]))
-    return chart_node(TITLES["trajectory"], _("Posterior (mm)"), _("Superior (mm)"), series)
+    chart = chart_node(TITLES["trajectory"], _("Posterior (mm)"), _("Superior (mm)"), series)
+    across, up = ([value for one in series for value in getattr(one, axis)] for axis in "xy")
+    _framed(chart, across, series)
+    chart.SetYAxisRange(min(up) - 1, max(up) + 1)
+    return chart
 
 
 def _signal(day: Day) -> Any:
     frames, amplitudes = (slicer.util.arrayFromTableColumn(day.get("Signal"), name) for name in ("frame", "amplitude"))
     series = [Series(day.name, frames.tolist(), amplitudes.tolist(), "line")]
-    return chart_node(f"{day.name}: {TITLES['signal']}", _("Frame"), _("Amplitude (inhale is up)"), series)
+    chart = chart_node(f"{day.name}: {TITLES['signal']}", _("Frame"), _("Amplitude (inhale is up)"), series)
+    _framed(chart, frames.tolist(), series)
+    chart.SetYAxisRange(amplitudes.min(), amplitudes.max())
+    return chart
 
 
 def _bins(day: Day) -> Any:
@@ -142,7 +149,7 @@ def _numbers(results: Results, rows: list[dict[str, Any]]) -> list[int]:
 
 
 def _framed(chart: Any, x: Sequence[float], series: list[Series], top: float | None = None) -> Any:
-    """Start at zero, and leave the legend room on the right."""
+    """Start at zero, and leave the legend room on the right. An automatic range fails after a logarithmic plot."""
     first, last = min(x, default=0), max(x, default=1)
     highest = max((value for one in series for value in one.y if value), default=1.0)
     chart.SetXAxisRangeAuto(False)

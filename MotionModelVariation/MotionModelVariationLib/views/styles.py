@@ -60,16 +60,15 @@ def ramp(results: Results, name: str) -> Any:
     return results.keep(f"colours{name}", node)
 
 
-def legend(display: Any, title: str, top_mm: float, height: float) -> Any:
-    """A bar across the view: at its foot for a ``height`` of 0, and at its head for 1."""
+def legend(display: Any, title: str, top_mm: float, right: bool) -> None:
+    """Its title lies along the top of the view on the right, and lower down on the left."""
     node = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(display)
     with slicer.util.NodeModify(node):
         node.SetTitleText(title)
-        node.SetOrientation(node.Horizontal)
-        node.SetPosition(0.5, 0.01 + 0.98 * height)
-        node.SetSize(0.12, 0.6)
+        node.SetPosition(*((0.98, 0.86) if right else (0.02, 0.05)))
+        # Slicer picks the font that makes the labels fill this box.
+        node.SetSize(0.075 if right else 0.095, 0.5)
         node.SetNumberOfLabels(5)
-        node.SetLabelFormat("%.1f" if top_mm > 1 else "%.2f")
-        node.GetTitleTextProperty().SetFontSize(14)
-        node.GetLabelTextProperty().SetFontSize(12)
-    return node
+        node.SetLabelFormat("%4.1f" if top_mm > 1 else "%.2f")
+        node.GetTitleTextProperty().SetFontSize(26)
+        node.GetLabelTextProperty().SetFontFamilyToArial()

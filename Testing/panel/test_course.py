@@ -1,0 +1,88 @@
+"""Whole runs through the panel."""
+
+import json
+import shutil
+from functools import partialmethod
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from panel.user import User
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in Path(folder).glob("fractions/*/*.nrrd")}
+
+
+def test_from_an_empty_scene_to_arrows_a_verdict_and_the_shroud(app, monkeypatch):
+    import slicer
+
+    user = User(app)
+    logic = type(user.logic)
+    monkeypatch.setattr(logic, "load_sample", partialmethod(logic.load_sample, "--small"))
+    user.press("sample")
+    assert slicer.app.layoutManager().sliceWidget("Green").mrmlSliceCompositeNode().GetBackgroundVolumeID()
+    user.press("run")
+    assert user.ui.verdictLabel.text.startswith("day3: update. ")
+    assert user.coloured("RightCoronal") > 3000
+    assert app.clicks == 2 and not app.user.messages, "choosing the module takes the other three"
+
+    user.choose("layout", "Breathing signal")
+    signal = np.genfromtxt(Path(user.logic.state.folder, "fractions", "day3", "signal.csv"), delimiter=",", names=True)
+    assert np.corrcoef(user.model("signal")[:, 2], signal["amplitude"])[0, 1] < -0.999
+    assert user.coloured("Shroud") > 3000 and np.median(user.pixels("Shroud").min(2)) > 0
+    user.choose("plot", "Frames per bin")
+    assert user.plot()["day3"][1] == np.bincount(signal["bin"].astype(int)).tolist()
+    assert "Mode 3 (not reliable)" in user.choices("mode")
+
+
+def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sample, computed, tmp_path):
+    import slicer
+
+    ui, folder = user.ui, shutil.copytree(computed, tmp_path / "results")
+    user.press("addFolder", sample / "course")
+    slicer.modules.markups.logic().LoadMarkups(str(sample / "tumour.mrk.json"), "Box")
+    user.choose("tumour", "Box")
+    ui.folderEdit.currentPath, ui.toleranceBox.value, before = str(folder), 20, stamps(folder)
+    user.press("run")
+    assert ui.verdictLabel.text.startswith("day3: reuse. ") and stamps(folder) == before
+    assert user.rows()[0][2] == "phase_0 (found)"
+
+    for change, undo in [
+        (lambda: ui.toleranceBox.setValue(2), lambda: ui.toleranceBox.setValue(20)),
+        (lambda: user.logic.state.tumour.SetCenter(3, 0, 0), lambda: user.logic.state.tumour.SetCenter(0, 0, 0)),
+    ]:
+        change()
+        assert "Run again" in ui.outdatedLabel.text
+        user.press("update", fails=True)
+        undo()
+        assert not ui.outdatedLabel.text
+
+    [old] = user.logic.results.rows("verdicts", fraction="day3")
+    volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+    user.press("update")
+    [new] = user.logic.results.rows("verdicts", fraction="day3")
+    assert old["tumour_error_mm"] > 4 > 1 > new["tumour_error_mm"]
+    assert f"tumour {old['tumour_error_mm']:.1f} → {new['tumour_error_mm']:.1f} mm" in user.message
+    assert user.rows()[0][:2] == ["day1 + day3", "Motion model, reference"] and user.logic.day.name == "day3"
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) <= volumes + 5, "old results should be gone"
+
+
+def test_opened_results_can_be_run_again_and_stay_untouched(viewer, computed):
+    before = {path: path.stat().st_mtime_ns for path in computed.rglob("*")}
+    viewer.press("run")
+    earlier = json.loads((computed / "course.json").read_bytes())["tables"]["verdicts"]
+    for old, new in zip(earlier, viewer.logic.results.rows("verdicts"), strict=True):
+        assert new["tumour_error_mm"] == pytest.approx(old["tumour_error_mm"], abs=0.1)
+    assert {path: path.stat().st_mtime_ns for path in computed.rglob("*")} == before
+
+
+@pytest.mark.parametrize("name", ["popi-4dct", "4dlung-117-tumour"])
+def test_a_real_4dct_moves_down_on_inhaling(user, shared, name):
+    user.press("addFolder", shared / "data" / name)
+    assert user.rows()[0][1] == "10 phases, reference"
+    user.press("run")
+    mean = user.arrows("RightCoronal")[1].mean(0) + user.arrows("RightSagittal")[1].mean(0)
+    assert mean[2] < -0.7 * np.linalg.norm(mean)
+    assert "only fraction" in user.ui.verdictLabel.text and not user.ui.updateButton.enabled
