@@ -10,6 +10,7 @@ from enginekit.command import add_progress_option, run_command
 from srsbeams import commands
 from srsbeams.settings import DEFAULT_TRAINING, DEFAULTS, MACHINES, NETWORKS, POSITIONS, ROLES
 
+PLAN_HELP = "an RTDOSE, an RTPLAN, a table of beams, or the word template"
 PLANS_HELP = "a folder of DICOM-RT plans with their structure sets, or a table with a row for each lesion"
 
 
@@ -40,12 +41,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("--model", type=Path, help="a folder that `train` wrote; its proposal is shown, and refined")
     add("--network", choices=NETWORKS, help="which of the model's networks proposes (default: its best)")
     add("--edited", type=Path, metavar="CSV", help="your own beams, to compare with the suggestion and to export")
+    add("--plan", action="append", default=[], metavar="[NAME=]FILE", help=f"to set beside it: {PLAN_HELP}")
     _beam_options(add)
 
     add = command(commands.compare, "compare plans for one lesion by DVH, RMS and gamma")
     _lesion_options(add)
-    plan_help = "an RTDOSE, an RTPLAN, a table of beams, or the word template"
-    add("--reference", required=True, metavar="[NAME=]FILE", help=plan_help)
+    add("--reference", required=True, metavar="[NAME=]FILE", help=PLAN_HELP)
     add("--plan", action="append", default=[], metavar="[NAME=]FILE", help="the same, for each plan to compare with it")
     _machine_options(add)
 

@@ -37,6 +37,7 @@ def suggest(options: Namespace, progress: Progress) -> Outcome:
         model=options.model,
         network=options.network,
         edited=options.edited,
+        others=_named_plans(options.plan),
         settings=_settings(options),
         progress=progress,
     )
@@ -45,11 +46,7 @@ def suggest(options: Namespace, progress: Progress) -> Outcome:
 
 
 def compare(options: Namespace, progress: Progress) -> Outcome:
-    plans: dict[str, str] = {}
-    for number, text in enumerate([options.reference, *options.plan]):
-        name, _, path = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
-        name = name or ("reference" if number == 0 else Path(path).stem)
-        plans[f"{name} {number + 1}" if name in plans else name] = path
+    plans = _named_plans([options.reference, *options.plan], first="reference")
     result = srsbeams.compare(
         _patient(options),
         options.target,
@@ -133,6 +130,16 @@ def _patient(options: Namespace) -> Patient:
     organs = dict(text.split("=", 1) for text in options.organ)
     others = options.other_target and tuple(filter(None, options.other_target))
     return Patient(options.structures, options.ct, organs, tuple(options.avoid), others, options.position)
+
+
+def _named_plans(texts: list[str], first: str = "") -> dict[str, str]:
+    """From NAME=FILE, or from FILE alone, which is then named after itself."""
+    plans: dict[str, str] = {}
+    for number, text in enumerate(texts, 1):
+        name, _, path = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
+        name = name or (first if number == 1 else "") or Path(path).stem
+        plans[f"{name} {number}" if name in plans else name] = path
+    return plans
 
 
 def _settings(options: Namespace) -> Settings:

@@ -69,8 +69,8 @@ class Training:
     """How the networks are trained. The paper gives neither their size nor their decay: these won on validation."""
 
     networks: tuple[str, ...] = NETWORKS
-    hidden_neurons: int = 8
-    weight_decay: float = 3.0
+    hidden_neurons: int = 16
+    weight_decay: float = 1.0
     seed: int = 0
 
     def __post_init__(self) -> None:

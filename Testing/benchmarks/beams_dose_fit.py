@@ -9,13 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from beams_dose_check import FOLDERS, HELD_OUT_MM
 from scipy.optimize import least_squares
 from scipy.special import erf
 
 from srsbeams.dose import machine
 
-FOLDERS = {"artiste": "referenceData", "synergy": "synergy"}
-HELD_OUT_MM = (14, 18, 20, 40)
 LARGEST_MM = 80
 
 
@@ -41,7 +40,10 @@ def fit(folder):
         model = machine.Machine(*values.reshape(5, 3))
         ratio = on_axis(model, sides, depths) / on_axis(model, sides, reference_mm)
         output = on_axis(model, factors[:, 0], reference_mm)
-        return np.concatenate([(weights * (ratio / ratios - 1)).ravel(), 3 * (output / factors[:, 1] - 1)])
+        # Large errors count more than their square, since it is the worst one that matters.
+        errors = ratio / ratios - 1
+        errors = errors * (1 + (errors / 0.01) ** 2 * (depths >= 15))
+        return np.concatenate([(weights * errors).ravel(), 3 * (output / factors[:, 1] - 1)])
 
     start = [[source_sigma_mm + 0.3, 6, 25], [1, 0.15, 0.1], [0.005, 0.004, 0.002], [0.6, 0.7, 0.8], [0.3, 0.1, 0.02]]
     lowest = [[source_sigma_mm, 4, 15], [0] * 3, [0.001] * 3, [0] * 3, [0.002] * 3]

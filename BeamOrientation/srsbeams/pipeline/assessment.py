@@ -53,6 +53,16 @@ def assess(
     return assessed
 
 
+def beyond_grid(case: Case, plans: list[Assessed]) -> list[str]:
+    """A note for each structure that a planning system's dose does not cover."""
+    return [
+        f"{plan.name}: {share:.0f} % of '{region.name}' lies outside the dose grid, and counts as zero dose."
+        for plan in plans
+        for key, region in case.spared.items()
+        if (share := plan.dvhs[key].unknown_percent)
+    ]
+
+
 def beam_figures(
     beams: np.ndarray, reference: np.ndarray | None, settings: Settings, case: Case | None = None
 ) -> dict[str, float]:

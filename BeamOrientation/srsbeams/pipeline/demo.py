@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from enginekit.compiling import announcing_compilation
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
 from srsbeams.anatomy import names
@@ -26,7 +27,7 @@ def demo(
     require_range("The number of lesions", lesions, FEWEST_LESIONS, 100_000)
     require_range("The number of held-out lesions", held_out, 1, 1000)
     training = Training(seed=seed)
-    with output_folder(Path(out), "beam demo") as output:
+    with output_folder(Path(out), "beam demo") as output, announcing_compilation(progress) as progress:
         cohort: list[Lesion] = []
         for _, planned in planned_patients(seed, lesions):
             cohort += planned

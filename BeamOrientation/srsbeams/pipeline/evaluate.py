@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
@@ -28,7 +29,10 @@ def evaluate(
     model: Path | str, plans: Path | str, out: Path | str, *, settings: Settings = DEFAULTS, progress: Progress = SILENT
 ) -> Evaluation:
     """``plans`` is a folder of DICOM-RT files; or a table, which has no anatomy, and so gives angle errors only."""
-    with output_folder(Path(out), "beam evaluation", [Path(model), Path(plans)]) as output:
+    with (
+        output_folder(Path(out), "beam evaluation", [Path(model), Path(plans)]) as output,
+        announcing_compilation(progress) as progress,
+    ):
         evaluation = write_evaluated(output.staging, read_model(Path(model)), Path(plans), settings, progress)
     return Evaluation(output.folder, evaluation.summary, evaluation.notes)
 

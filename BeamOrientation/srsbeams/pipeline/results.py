@@ -67,7 +67,7 @@ def write_comparison(
     rows = [plan.row for plan in plans]
     titles = {"target": case.target.name} | {key: ORGANS.get(key, one.name) for key, one in case.spared.items()}
     top = max(plan.dvhs["target"].highest_gy for plan in plans)
-    levels = np.linspace(0, 1.02 * top, DVH_POINTS)
+    levels = 1.02 * top * np.linspace(0, 1, DVH_POINTS) ** 2  # Closer where the organs are, at low doses.
     curves = {plan.name: {key: dvh.volume_percent(levels) for key, dvh in plan.dvhs.items()} for plan in plans}
     write_table(folder / "comparison.csv", ("plan", *FIGURES), rows)
     write_table(folder / "summary.csv", SUMMARY_COLUMNS, summarise([rows]))

@@ -1,9 +1,11 @@
 """Suggest beams for one lesion."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
@@ -18,7 +20,8 @@ from srsbeams.lesions import inputs_of
 from srsbeams.networks.network import Model
 from srsbeams.optimiser.candidates import Candidates, find_candidates, usable
 from srsbeams.optimiser.search import optimise, refine
-from srsbeams.pipeline.assessment import assess
+from srsbeams.pipeline.assessment import assess, beyond_grid
+from srsbeams.pipeline.given import positioned, read_plans
 from srsbeams.pipeline.patients import load_case
 from srsbeams.pipeline.results import Comparison, write_comparison
 from srsbeams.report import charts
@@ -35,6 +38,7 @@ def suggest(
     model: Path | str | None = None,
     network: str | None = None,
     edited: Path | str | None = None,
+    others: Mapping[str, Path | str] | None = None,
     settings: Settings = DEFAULTS,
     progress: Progress = SILENT,
 ) -> Comparison:
@@ -42,15 +46,18 @@ def suggest(
 
     With a ``model``, its best network, or the one named, proposes beams, which the optimiser then refines.
     ``edited`` is a table of the user's own beams, which are compared with the suggestion, and exported in its place.
+    ``others`` are further plans to set beside it, as ``compare`` takes them.
     """
-    given = [Path(path) for path in (*patient.structures, patient.ct, model, edited) if path]
-    with output_folder(Path(out), "beam suggestion", given) as output:
+    others = others or {}
+    given = [Path(path) for path in (*patient.structures, patient.ct, model, edited, *others.values()) if path]
+    with output_folder(Path(out), "beam suggestion", given) as output, announcing_compilation(progress) as progress:
         progress(0, "Reading the structures")
         trained = read_model(Path(model)) if model else None
-        loaded = load_case(patient, target, dose_gy)
+        loaded = load_case(positioned(patient, others), target, dose_gy)
         case, notes = loaded.case, list(loaded.case.notes)
         plans = {"edited": _edited_beams(Path(edited), case, settings)} if edited else {}
-        progress(0.25, "Choosing beams (the first run also compiles, for about 10 s)")
+        beside = {"template": TEMPLATE} | read_plans(others, loaded, notes)
+        progress(0.25, "Choosing beams")
         candidates = find_candidates(case, settings)
         if trained and case.head.position != "HFS":
             trained = None
@@ -62,7 +69,9 @@ def suggest(
         else:
             plans["optimiser"] = optimise(candidates, settings.beam_count or USUAL_BEAMS, settings)
         beams = next(iter(plans.values()))
-        assessed = assess(case, plans | {"template": TEMPLATE}, settings, progress.part(0.35, 0.6))
+        if taken := plans.keys() & beside.keys():
+            raise InputError(f"The name '{min(taken)}' is that of a suggested plan. Give your own plan another.")
+        assessed = assess(case, {**plans, **beside}, settings, progress.part(0.35, 0.6))
 
         progress(0.6, "Writing the results")
         write_beams(output.staging / "beams.csv", beams)
@@ -70,7 +79,7 @@ def suggest(
         jaws = _jaws_mm(case, beams, settings)
         export = PlanExport(case.target.name, dose_gy, case.isocentre_lps, beams, case.head.position, jaws, origin)
         write_plan(output.staging / "plan.dcm", export, loaded.based_on)
-        comparison = Comparison(output.folder, case, assessed, notes)
+        comparison = Comparison(output.folder, case, assessed, notes + beyond_grid(case, assessed))
         sections = _write_costs(output.staging, candidates, plans)
         write_comparison(output.staging, comparison, settings, "Suggested beams", sections)
     return comparison

@@ -24,8 +24,8 @@ plain = matplotlib.rc_context({"text.parse_math": False, "font.size": 10})
 
 @plain
 def cost_map(beams: np.ndarray, costs: np.ndarray, plans: Mapping[str, np.ndarray]) -> bytes:
-    figure = Figure((8.4, 4.3))
-    axes = figure.add_axes((0.09, 0.12, 0.78, 0.78), facecolor="#c9ced4")
+    figure = Figure((5.8, 3.5))
+    axes = figure.add_axes((0.115, 0.135, 0.73, 0.765), facecolor="#c9ced4")
     columns, rows = (signed(beams).T // STEP_DEG + 180 // STEP_DEG).astype(int)
     image = np.full((360 // STEP_DEG, 360 // STEP_DEG + 1), np.nan)
     image[rows, columns] = costs
@@ -34,28 +34,34 @@ def cost_map(beams: np.ndarray, costs: np.ndarray, plans: Mapping[str, np.ndarra
     extent = (-180 - edge, 180 + edge, -180 - edge, 180 - edge)
     shown = axes.imshow(image, "YlOrRd", origin="lower", extent=extent, aspect="auto", interpolation="nearest", vmin=0)
     for (name, plan), (marker, colour) in zip(plans.items(), MARKERS):
-        axes.plot(*signed(plan).T, marker, color=colour, markersize=8, label=name, clip_on=False, markeredgewidth=1.5)
+        axes.plot(*signed(plan).T, marker, color=colour, markersize=7, label=name, clip_on=False, markeredgewidth=1.5)
     couches = signed(beams[:, 1])
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(range(-180, 181, 45), [f"{angle % 360}" for angle in range(-180, 181, 45)])
     axes.set(xlabel="Gantry (°, IEC 61217)", ylabel="Couch (°)", ylim=(couches.min() - edge, couches.max() + edge))
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
-    figure.colorbar(shown, figure.add_axes((0.885, 0.12, 0.022, 0.78)), label="Dose to organs (%)")
-    return _png(figure)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.08, 0.99), ncols=3, frameon=False, handletextpad=0)
+    figure.colorbar(shown, figure.add_axes((0.86, 0.135, 0.022, 0.765)), label="Dose to organs (%)")
+    return _png(figure, 130)
 
 
 @plain
 def histograms(dose_gy: np.ndarray, curves: Mapping[str, Mapping[str, np.ndarray]], titles: Mapping[str, str]) -> bytes:
-    figure = Figure((8.4, 3.9))
-    axes = figure.add_axes((0.09, 0.14, 0.64, 0.83))
+    """The target, and beside it the organs on a dose scale of their own."""
+    figure = Figure((9, 3.6))
+    target, organs = figure.add_axes((0.07, 0.14, 0.27, 0.78)), figure.add_axes((0.39, 0.14, 0.38, 0.78))
+    reach = dose_gy[1]
     for some, dashes in zip(curves.values(), cycle(DASHES)):
         for key, curve in some.items():
-            axes.plot(dose_gy, curve, dashes, color=colour_of(key), linewidth=1.4)
+            (target if key == "target" else organs).plot(dose_gy, curve, dashes, color=colour_of(key), linewidth=1.4)
+            reach = max(reach, dose_gy[curve > 0].max() * (key != "target"))
     lines = [Line2D([], [], color=colour_of(key), linewidth=3) for key in titles]
     lines += [Line2D([], [], color="black", linestyle=dashes) for _, dashes in zip(curves, cycle(DASHES))]
-    axes.legend(lines, [*titles.values(), *curves], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    axes.set(xlabel="Dose (Gy)", ylabel="Volume (%)", xlim=(0, dose_gy[-1]), ylim=(0, 102))
-    axes.grid(alpha=0.3)
+    organs.legend(lines, [*titles.values(), *curves], loc="upper left", bbox_to_anchor=(1, 1.05), frameon=False)
+    for axes, title, top in ((target, "Target", dose_gy[-1]), (organs, "Organs", 1.1 * reach)):
+        axes.set(xlabel="Dose (Gy)", xlim=(0, top), ylim=(0, 102))
+        axes.set_title(title, y=1, fontsize=10)
+        axes.grid(alpha=0.3)
+    target.set_ylabel("Volume (%)")
     return _png(figure)
 
 
@@ -105,7 +111,7 @@ def bars(summary: Sequence[Mapping[str, Any]]) -> bytes:
     return _png(figure)
 
 
-def _png(figure: Figure) -> bytes:
+def _png(figure: Figure, dpi: int = 110) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=110, pil_kwargs={"compress_level": 3})
+    figure.savefig(file, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
     return file.getvalue()
