@@ -12,7 +12,7 @@ import pytest
 import SimpleITK as sitk
 
 from cbct import writers
-from cbct.shapes import Orbit, breaths, chest, project
+from cbct.shapes import Orbit, chest, project
 from enginekit.errors import InputError
 from motionmodel.cbct import export as exports
 from motionmodel.cbct import recording, xmlfile
@@ -116,10 +116,22 @@ def test_counts_that_differ_in_a_stack(unread, tmp_path, frames, orbit):
     refused(writers.stack(tmp_path, frames[:150], orbit), r"geometry.xml lists 200 frames, but .*\.mha holds 150")
 
 
-def test_a_cut_off_stack(unread, tmp_path, frames, orbit):
-    path = writers.stack(tmp_path, frames, orbit) / "projections.mha"
-    path.write_bytes(path.read_bytes()[:-100])
-    refused(tmp_path, r"projections.mha is cut off")
+@pytest.mark.parametrize("name", ["p.mha", "p.nii", "p.nii.gz", "p.nrrd", "p.raw"])
+@pytest.mark.parametrize("lost", [100, 50_000])
+def test_a_cut_off_stack(unread, tmp_path, frames, orbit, name, lost):
+    path = writers.stack(tmp_path, frames, orbit, name.replace("raw", "mhd")) / name
+    path.write_bytes(path.read_bytes()[:-lost])
+    refused(tmp_path, r"p\.[a-z.]+ is cut off")
+
+
+@pytest.mark.parametrize("name", ["P.MHA", "P.NRRD", "P.NII"])
+def test_a_stack_named_in_upper_case(tmp_path, frames, orbit, name):
+    (writers.stack(tmp_path, frames, orbit, name.lower()) / name.lower()).rename(tmp_path / name)
+    assert np.array_equal(open_recording(tmp_path).load(), frames.transpose(0, 2, 1))
+
+
+def test_a_stack_of_transmissions(unread, tmp_path, frames, orbit):
+    refused(writers.stack(tmp_path, np.exp(-frames), orbit), "the share of the beam that got through")
 
 
 @pytest.mark.parametrize(
@@ -203,12 +215,6 @@ def test_an_empty_bin(tmp_path, orbit):
 def test_no_breathing(tmp_path, orbit, noise):
     still = project(chest(np.zeros(200)), orbit) + np.random.default_rng(0).normal(0, noise, (200, 64, 64))
     refused(writers.elekta(tmp_path, still, orbit), "No breathing can be detected")
-
-
-def test_too_few_breaths(tmp_path):
-    orbit = Orbit(frame_s=0.06)
-    folder = writers.elekta(tmp_path, project(chest(breaths(orbit.times_s)), orbit), orbit)
-    refused(folder, "shows 3 whole breaths")
 
 
 def test_blank_frames(tmp_path, frames, orbit):

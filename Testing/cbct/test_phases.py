@@ -10,7 +10,6 @@ import SimpleITK as sitk
 from cbct import writers
 from cbct.shapes import MARKER_LPS, Orbit, breaths, chest, marker_lps, project
 from enginekit.errors import InputError
-from enginekit.progress import Progress
 from motionmodel.phantom.scanner import Protocol, scan_thorax
 from motionmodel.phantom.thorax import Thorax
 from motionmodel.pipeline import projections
@@ -124,12 +123,6 @@ def test_frames_too_large_to_hold_are_read_again(tmp_path, monkeypatch, depth):
 def test_rtk_as_the_reconstructor(itk, original):
     ours, theirs = (np.add(phases_of(original, reconstructor=name)[1].images, 1000) for name in RECONSTRUCTORS)
     assert 0 < np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
-
-
-def test_compiling_is_announced(original):
-    messages = []
-    reconstruct_phases(prepare(original, COARSE), COARSE, Progress(lambda _, message: messages.append(message)))
-    assert "compiled on first use" in messages[0]
 
 
 def test_the_scanned_phantom_breathes_as_it_says(tmp_path):

@@ -146,6 +146,8 @@ def test_a_signal_sorts_a_scan_that_shows_no_breathing(tmp_path, path, orbit, de
 
 
 def test_signals_that_do_not_cover_the_scan(original, path, orbit, depth):
+    with pytest.raises(InputError, match="shows 3 whole breaths during the scan, and sorting needs 4"):
+        sorted_by(original, path, np.sin(np.linspace(0, 3 * np.pi, 200)) ** 2)
     with pytest.raises(InputError, match="has 150 rows, but the scan has 200 frames"):
         sorted_by(original, path, depth[:150])
     with pytest.raises(InputError, match="no value 60 s into the scan of 80 s"):

@@ -17,7 +17,10 @@ MAX_BIN_GAP_DEG = 90
 def check_arc(geometry: Geometry, source: Path) -> None:
     sweep = geometry.sweep
     if sweep.overlap_rad <= 0:
-        raise InputError(f"By {source}, the panel misses the ray through the isocentre. Its offsets must be in mm.")
+        raise InputError(
+            f"By {source}, the panel misses the ray through the isocentre. "
+            "Its offsets must be in mm, and a projection stack's origin must place the panel as RTK expects."
+        )
     if geometry.view_slopes[0] >= geometry.view_slopes[1]:
         raise InputError(f"By {source}, the frames share no rows. The panel's offsets must be in mm.")
     arc_deg, needed_deg = np.degrees([sweep.length_rad, np.pi + 2 * sweep.overlap_rad])

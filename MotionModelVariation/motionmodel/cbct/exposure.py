@@ -14,6 +14,7 @@ SHADOW_STEP, PENUMBRA_MM = 1.0, 16.0
 """At the edge of the collimator's shadow, the line integrals fall by at least this much within this distance."""
 AIR_SPREAD, AIR_SHARE = 0.1, 0.003
 """The brightest pixels are air if at least this share of all pixels lies this close to them."""
+MAX_TRANSMISSION = 1.5
 
 
 def calibrated(recording: Recording) -> Recording:
@@ -23,6 +24,12 @@ def calibrated(recording: Recording) -> Recording:
     numbers = usable[np.linspace(0, len(usable) - 1, min(SAMPLE_FRAMES, len(usable))).astype(int)]
     sample = np.stack([frames.read(number, binning).T for number in numbers])
     sample = sample[_shown(sample, recording)]
+    across = sample.mean((0, 2))
+    if sample.max() < MAX_TRANSMISSION and across[[0, -1]].mean() > across[len(across) // 2]:
+        raise InputError(
+            f"The frames in {frames.source} look like the share of the beam that got through. "
+            "Save line integrals, which are minus its logarithm."
+        )
     brightest = sample.min(0)
     lit = [_lit(brightest.min(1 - axis), binning * frames.pitch_mm[axis]) for axis in (0, 1)]
     if any(binning * (stop - start) < MIN_PIXELS / 2 for start, stop in lit):

@@ -9,7 +9,6 @@ from itertools import product
 import numba
 import numpy as np
 
-from enginekit.progress import Progress
 from motionmodel.cbct.geometry import Geometry, grid_axes_mm
 from motionmodel.grid import Grid
 from motionmodel.threads import each
@@ -30,13 +29,6 @@ def to_columns(volume: np.ndarray) -> np.ndarray:
 
 def from_columns(columns: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(columns.transpose(2, 0, 1))
-
-
-def load(progress: Progress) -> None:
-    """Get the backprojector ready, and say why that takes a moment."""
-    progress(0, "Loading the backprojector, which is compiled on first use")
-    geometry, grid = Geometry.circular(np.zeros(1), (2, 2), (1.0, 1.0), 1e3, 1e3), Grid.centred((1, 1, 1), 1.0)
-    backproject(np.zeros((1, 2, 2), np.float32), geometry, grid, np.zeros((1, 1, 1), np.float32), 1.0)
 
 
 def backproject(frames: np.ndarray, geometry: Geometry, grid: Grid, columns: np.ndarray, radius_mm: float) -> None:

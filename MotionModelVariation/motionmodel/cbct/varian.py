@@ -47,7 +47,7 @@ def read_geometry(xml: Path, files: list[Path]) -> Poses:
             "Put an RTK geometry XML file for this scan beside it."
         )
     values = {element.tag: (element.text or "").strip() for element in root.iter()}
-    tags = DISTANCE_TAGS[files[0].suffix]
+    tags: tuple[str, ...] = DISTANCE_TAGS[files[0].suffix]
     if not is_xim:
         half_fan = values.get("fantype", "").lower() == "halffan"
         tags += ("CalibratedDetectorOffsetX", "CalibratedDetectorOffsetY", *["DetectorPosLat"] * half_fan)

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from enginekit.errors import InputError
 from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
-from motionmodel.cbct import coverage, projector, rtk
+from motionmodel.cbct import coverage, rtk
 from motionmodel.cbct.breathing import find_breathing, signal_at_frames
 from motionmodel.cbct.exposure import calibrated, without_blanks
 from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
@@ -92,8 +92,6 @@ def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Prog
     if settings.reconstructor == "rtk":
         progress(0, "Loading RTK")
         rtk.load()
-    else:
-        projector.load(progress)
     view = scan.recording.geometry(_binning(scan.recording, scan.grid)).view(scan.grid)
     numbers = progress.each(range(len(scan.labels)), "Reconstructing phases")
     images = [_reconstruct(scan, np.flatnonzero(scan.bins == number), settings) for number in numbers]

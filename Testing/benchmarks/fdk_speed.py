@@ -1,0 +1,44 @@
+"""Our FDK against RTK's on one bin of a simulated scan, with the same frames, grid, filter and weights.
+
+usage: python Testing/benchmarks/fdk_speed.py SIMULATION/course/day1
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from motionmodel.cbct.fdk import fdk
+from motionmodel.cbct.ramp import Ramp
+from motionmodel.cbct.rtk import rtk_fdk
+from motionmodel.pipeline.projections import prepare
+from motionmodel.settings import BuildSettings
+
+# Spacing in mm, pixel binning, and the ramp. The first and last are what the pipeline does with 512² frames.
+CASES = [(2, 2, Ramp()), (2, 1, Ramp(hann_cut=0.5)), (1, 1, Ramp())]
+
+
+def timed(method, *arguments):
+    start = time.perf_counter()
+    return method(*arguments), time.perf_counter() - start
+
+
+def main(folder):
+    scan = prepare(folder, BuildSettings())
+    chosen = np.flatnonzero(scan.bins == 0)
+    for method in (fdk, rtk_fdk):
+        method(scan.frames[chosen], scan.geometry[chosen], scan.geometry.covering_grid(20), Ramp())
+    print("Voxels | Frames | Ours, s | RTK, s | Ratio | RMS difference, %")
+    for spacing_mm, binning, ramp in CASES:
+        frames, geometry = scan.recording.load(binning, chosen), scan.recording.geometry(binning)[chosen]
+        grid = geometry.covering_grid(spacing_mm)
+        (ours, ours_s), (theirs, theirs_s) = (timed(method, frames, geometry, grid, ramp) for method in (fdk, rtk_fdk))
+        view = geometry.view(grid)
+        difference = np.linalg.norm((ours - theirs)[view]) / np.linalg.norm(theirs[view])
+        figures = f"{ours_s:.2f} | {theirs_s:.1f} | {theirs_s / ours_s:.1f} | {100 * difference:.4f}"
+        print(f"{grid.size} at {spacing_mm} mm | {frames.shape} | {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
