@@ -1,9 +1,6 @@
 """RTK's own formats, read without RTK: a geometry XML file, and projections in ordinary image files."""
 
-import gzip
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -16,6 +13,7 @@ from motionmodel.cbct.geometry import bin_pixels
 from motionmodel.cbct.recording import Frames, Poses, check_frame_count, check_frame_size
 from motionmodel.cbct.xmlfile import number, read_xml, texts
 from motionmodel.limits import require_memory
+from motionmodel.nifti import require_whole_nifti
 
 NEGLIGIBLE = {
     "InPlaneAngle": 0.05,
@@ -72,7 +70,7 @@ def open_stack(files: list[Path], listed: int) -> Frames:
     for path in files:
         if headers[path].GetSize() != first.GetSize():
             raise InputError(f"{path} differs in size from {files[0].name}. Keep each scan in a folder of its own.")
-        _check_length(path, headers[path])
+        require_whole_nifti(path, headers[path])
     pitch_mm, signs = np.array(first.GetSpacing()[:2]), _axis_signs(first, files[0])
     centre_mm = first.GetOrigin()[:2] + signs * pitch_mm * [(width - 1) / 2, (height - 1) / 2]
     pixels = _frame_reader(files[0], first) if stacks else lambda frame: _pixels(_header(files[frame]))
@@ -83,22 +81,6 @@ def open_stack(files: list[Path], listed: int) -> Frames:
 
     source = files[0] if stacks else files[0].parent
     return Frames(source, count, (width, height), tuple(pitch_mm.tolist()), tuple(centre_mm.tolist()), read)
-
-
-def _check_length(path: Path, header: sitk.ImageFileReader) -> None:
-    """ITK makes up what a NIfTI file lacks, and says nothing."""
-    if not (name := path.name.lower()).endswith((".nii", ".nii.gz")):
-        return
-    pixel_bytes = int(header.GetMetaData("bitpix")) // 8
-    needed_bytes = int(float(header.GetMetaData("vox_offset"))) + pixel_bytes * int(np.prod(header.GetSize()))
-    with (
-        suppress(EOFError, zlib.error, gzip.BadGzipFile),
-        (gzip.open if name.endswith("z") else open)(path, "rb") as file,
-    ):
-        file.seek(needed_bytes - 1)
-        if file.read(1):
-            return
-    raise InputError(f"{path} is cut off or damaged. Copy or save it again.")
 
 
 def _line_integrals(image: np.ndarray, binning: int, where: str) -> np.ndarray:
