@@ -63,6 +63,17 @@ def find_mask(image: np.ndarray, grid: Grid, view: np.ndarray | None = None) -> 
     return mask if view is None else mask * view
 
 
+def find_padding(image: np.ndarray) -> np.ndarray:
+    """[k, j, i] bool: where resampling has filled a scan's edge with one value, and two voxels around that."""
+    across = (image[:-1, :-1, :-1] == image[1:, 1:, 1:]) & (image[1:, :-1, :-1] == image[:-1, 1:, 1:])
+    flat, corners = np.pad(across, (0, 1), "edge"), np.ix_(*[[0, -1]] * 3)
+    padding = flat & np.isin(image, image[corners][flat[corners]])
+    # An image that is flat elsewhere too was drawn, not scanned.
+    if padding.mean() > 0.6 or (flat & ~padding).mean() > 0.05:
+        return np.zeros(image.shape, bool)
+    return ndimage.maximum_filter(padding, 7)
+
+
 def _enclosed(solid: np.ndarray, seen: np.ndarray, upward: int) -> np.ndarray:
     """The dark patches of each axial slice that lie mostly between solid parts.
 

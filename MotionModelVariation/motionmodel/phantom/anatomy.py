@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import ndimage
 
 from motionmodel.grid import Grid
+from motionmodel.sampling import resample
 
 TUMOUR_RADIUS_MM = 12.0
 AIR, LUNG, FAT, TUMOUR, BLOOD, LIVER, BONE = -1000, -830, -40, 30, 45, 60, 750
 RIB_PITCH_MM = 27.0
+MOTTLE_MM, MOTTLE_HU = 5.0, 90
 
 
 def step(depth_mm: np.ndarray, width_mm: float) -> np.ndarray:
@@ -71,7 +74,8 @@ def _render(anatomy: Anatomy, voxel_mm: float) -> tuple[np.ndarray, Grid]:
     paint(anatomy.cavity_depth_mm(x, y), LIVER)
     paint(_heart(x, y, z), BLOOD)
     vessels = _vessels(np.random.default_rng(anatomy.seed), about_centre, edge_mm)
-    paint(anatomy.lung_depth_mm(x, y, z), LUNG + vessels * (BLOOD - LUNG))
+    parenchyma = LUNG + _mottle(np.random.default_rng([anatomy.seed, 1]), about_centre, voxel_mm)
+    paint(anatomy.lung_depth_mm(x, y, z), parenchyma + vessels * (BLOOD - parenchyma))
     along_rib = (z - 0.3 * y) % RIB_PITCH_MM - RIB_PITCH_MM / 2
     paint(_oval((_oval((x, y), (135, 91)), along_rib), (4.5, 7.0)), BONE)
     vertebra = RIB_PITCH_MM / 2 - 2.5 - abs(z % RIB_PITCH_MM - RIB_PITCH_MM / 2)
@@ -82,6 +86,13 @@ def _render(anatomy: Anatomy, voxel_mm: float) -> tuple[np.ndarray, Grid]:
     paint(_oval((x + left, y + back, z + up), (TUMOUR_RADIUS_MM,) * 3), TUMOUR)
     origin = anatomy.centre_lps + about_centre.origin_lps
     return hu, Grid(about_centre.size, about_centre.spacing_mm, tuple(origin.tolist()))
+
+
+def _mottle(rng: np.random.Generator, grid: Grid, voxel_mm: float) -> np.ndarray:
+    """In HU: the vessels that are too fine to draw one by one."""
+    lattice = Grid.centred((70, 52, 66), MOTTLE_MM)
+    values = ndimage.gaussian_filter(rng.exponential(MOTTLE_HU, lattice.shape), 0.5 * voxel_mm / MOTTLE_MM)
+    return resample(values - MOTTLE_HU, lattice, grid)
 
 
 def _vessels(rng: np.random.Generator, grid: Grid, edge_mm: float) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Where each fraction lies against the reference, and the checks that they belong together."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from enginekit.errors import InputError
 from enginekit.progress import Progress
+from motionmodel.grid import moved
 from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Tumour
 from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness
@@ -15,7 +17,20 @@ from motionmodel.settings import ALIGNMENTS, CompareSettings
 LEAST_LIKENESS = 0.5
 """Scans of one patient correlate well above this once aligned, and those of two patients below it."""
 
-Transforms = dict[str, np.ndarray]
+
+@dataclass
+class Placement:
+    transforms: dict[str, np.ndarray]
+    """By alignment, from the reference's LPS to this fraction's."""
+    likeness: float | None = None
+    on_bone: bool | None = None
+    """False where there was too little bone, and the bone alignment is of all the anatomy."""
+
+    def baseline_shift_lps(self, tumour: Tumour | None) -> np.ndarray | None:
+        if not tumour or not self.on_bone:
+            return None
+        against_bone = np.linalg.inv(self.transforms["bone"]) @ self.transforms["tumour"]
+        return moved(against_bone, tumour.centre_lps) - tumour.centre_lps
 
 
 def chosen_alignments(fractions: Mapping[str, Fraction], tumour: Tumour | None, settings: CompareSettings) -> list[str]:
@@ -32,31 +47,30 @@ def chosen_alignments(fractions: Mapping[str, Fraction], tumour: Tumour | None, 
 
 def align(
     fractions: Mapping[str, Fraction], reference: str, tumour: Tumour | None, alignments: list[str], progress: Progress
-) -> tuple[dict[str, Transforms], dict[str, float]]:
-    """Each fraction's transforms, and its likeness to the reference. The baseline shift needs both bone and tumour."""
+) -> dict[str, Placement]:
+    """Unless no alignment is wanted, both are made, since the baseline shift is their difference."""
     keys = [] if alignments == ["none"] else ["bone", "tumour"][: 2 if tumour else 1]
-    keys += ["none"] * ("none" in alignments)
-    transforms = {name: dict.fromkeys(keys, np.eye(4)) for name in fractions}
-    alike, later = {}, [name for name in fractions if name != reference]
+    placed = {name: Placement(dict.fromkeys(keys + ["none"] * ("none" in alignments), np.eye(4))) for name in fractions}
+    later = [name for name in fractions if name != reference]
     fixed = _anatomy(fractions[reference]) if later and fractions[reference].has_images else None
     for name in progress.each(later, "Aligning the fractions"):
         _require_overlap(fractions, reference, name)
         if fixed is None or not fractions[name].has_images:
             continue
-        moving = _anatomy(fractions[name])
+        moving, own = _anatomy(fractions[name]), placed[name]
         bone = align_bone(fixed, moving)
-        alike[name] = likeness(fixed, moving, bone)
-        if alike[name] < LEAST_LIKENESS:
+        own.likeness = likeness(fixed, moving, bone)
+        if own.likeness < LEAST_LIKENESS:
             raise InputError(
                 f"{name} and {reference} seem to be scans of different patients, or of different parts of the body: "
-                f"once aligned, their anatomy correlates by only {alike[name]:.2f}. "
+                f"once aligned, their anatomy correlates by only {own.likeness:.2f}. "
                 "Check the scans and the patient position."
             )
-        if "bone" in keys:
-            transforms[name]["bone"] = bone
-        if tumour and "tumour" in keys:
-            transforms[name]["tumour"] = align_tumour(fixed, moving, tumour, bone)
-    return transforms, alike
+        if keys:
+            own.transforms["bone"], own.on_bone = bone, bool(fixed.has_bone and moving.has_bone)
+        if keys and tumour:
+            own.transforms["tumour"] = align_tumour(fixed, moving, tumour, bone)
+    return placed
 
 
 def require_one_patient(inputs: Iterable[tuple[str, Mapping[str, Any]]]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from enginekit.progress import Progress
-from motionmodel.grid import Grid, moved
+from motionmodel.grid import Grid
 from motionmodel.io.course import Row
 from motionmodel.io.fraction import Fraction
 from motionmodel.io.images import write_image
@@ -42,22 +42,26 @@ class Comparison:
         self.tumour_errors: dict[str, Measure] = {}
 
     def run(self, progress: Progress) -> dict[str, Any]:
-        self.transforms, self.likeness = align(
-            self.fractions, self.reference, self.tumour, self.alignments, progress.part(0, 0.3)
-        )
+        self.placed = align(self.fractions, self.reference, self.tumour, self.alignments, progress.part(0, 0.3))
         ends = np.linspace(0.3, 1, len(self.alignments) + 1)
         for alignment, start, stop in zip(self.alignments, ends, ends[1:]):
             self._compare_under(alignment, progress.part(start, stop))
         for name, fraction in self.fractions.items():
             self._add("spectrum", rows.spectrum(fraction), fraction=name)
             if name != self.reference:
-                measures = self.lung_errors[name], self.tumour_errors.get(name), self._baseline_shift(name)
+                measures = (
+                    self.lung_errors[name],
+                    self.tumour_errors.get(name),
+                    self.placed[name].baseline_shift_lps(self.tumour),
+                )
                 self._add("verdicts", [rows.verdict(*measures, self.settings.tolerance_mm)], fraction=name)
+        if self.tumour:
+            write_image(self.folder / "tumour.nrrd", self.tumour.mask.astype(np.uint8), self.tumour.grid)
         return self._record()
 
     def _compare_under(self, alignment: str, progress: Progress) -> None:
         """The verdict takes the lung under the first alignment, and the tumour under its own if there is one."""
-        transforms = {name: own[alignment] for name, own in self.transforms.items()}
+        transforms = {name: own.transforms[alignment] for name, own in self.placed.items()}
         shared = Shared(self.fractions, self.reference, transforms, self.tumour, self.settings.modes)
         for_tumour = alignment == ("tumour" if "tumour" in self.alignments else self.alignments[0])
         for name in progress.each(list(self.fractions), f"Comparing the models, alignment {alignment}"):
@@ -65,7 +69,7 @@ class Comparison:
             motion = shared.motion if name == self.reference else shared.motion_of(day, transform)
             if self.tumour and for_tumour:
                 self._follow_tumour(
-                    name, self.tumour, shared.path_of(motion), self.transforms[name].get("tumour", transform)
+                    name, self.tumour, shared.path_of(motion), self.placed[name].transforms.get("tumour", transform)
                 )
             if name == self.reference:
                 continue
@@ -85,13 +89,6 @@ class Comparison:
         self._add("amplitudes", rows.amplitudes(path_lps), fraction=name)
         swept = envelope(tumour, path_lps, day.record["cycle"], transform, day.grid)
         self._write_map(name, "envelope", swept.astype(np.uint8), day.grid)
-
-    def _baseline_shift(self, name: str) -> np.ndarray | None:
-        transforms = self.transforms[name]
-        if not self.tumour or "tumour" not in transforms:
-            return None
-        centre = self.tumour.centre_lps
-        return moved(np.linalg.inv(transforms["bone"]) @ transforms["tumour"], centre) - centre
 
     def _add(self, table: str, new: Iterable[Row], **keys: str) -> None:
         self.tables[table] += [keys | row for row in new]
@@ -125,7 +122,6 @@ class Comparison:
         reference, day = (np.array(record["coefficients"]) for record in records)
         return {
             "name": name,
-            "transforms": self.transforms[name],
-            "likeness": self.likeness.get(name),
+            **asdict(self.placed[name]),
             "mode_signs": matching_signs(reference, day, [record["cycle"] for record in records]).astype(int),
         }

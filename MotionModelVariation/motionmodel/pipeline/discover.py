@@ -13,7 +13,7 @@ from motionmodel.io.fields import field_files
 from motionmodel.io.fraction import is_fraction
 from motionmodel.io.images import image_stem, image_suffix, volume_count
 from motionmodel.io.listing import read_listing
-from motionmodel.io.names import entries, files_below, pattern
+from motionmodel.io.names import entries, files_below, natural_key, pattern
 from motionmodel.io.phases import find_phases, require_cycle, scan_files
 from motionmodel.limits import MAX_FOLDER_DEPTH, MAX_FRACTIONS
 from motionmodel.sources import Source
@@ -22,8 +22,15 @@ ACCEPTED = "phase images (DICOM, NRRD, NIfTI or MetaImage), scanner projections,
 
 
 def find_fractions(paths: Sequence[Path]) -> list[Source]:
-    """Every fraction at the ``paths``, in order, under names that are distinct and can be folders' names."""
-    sources = [source for path in paths for source in _at(path)]
+    """Every fraction at the ``paths``, in order, under names that are distinct and can be folders' names.
+
+    Several 3D image files are the phases of one fraction.
+    """
+    if len(paths) > 1 and all(path.is_file() and image_suffix(path) and volume_count(path) == 1 for path in paths):
+        files = sorted(paths, key=lambda path: natural_key(image_stem(path)))
+        sources = [Source(_name(files[0].parent), "images", files[0].parent, phases=find_phases(files))]
+    else:
+        sources = [source for path in paths for source in _at(path)]
     if not 0 < len(sources) <= MAX_FRACTIONS:
         raise InputError(f"A course has 1 to {MAX_FRACTIONS} fractions, not {len(sources)}. Choose one patient's.")
     named: dict[str, Source] = {}
@@ -103,7 +110,7 @@ def _in_folder(folder: Path) -> list[Source]:
 
 def _without_dicom(folder: Path, depth: int) -> list[Source]:
     """What a folder holds itself comes first. Phase images give way only to several fractions below them."""
-    name, files = folder.resolve().name if folder.name in ("", "..") else folder.name, _files(folder)
+    name, files = _name(folder), _files(folder)
     if depth > MAX_FOLDER_DEPTH:
         raise InputError(f"{folder} is over {MAX_FOLDER_DEPTH} folders deep. Choose the scan's own folder.")
     if is_fraction(folder):
@@ -135,8 +142,9 @@ def _dicom(where: Path, files: Sequence[Path] | None = None) -> list[Source]:
     days = find_days(files_below(where) if files is None else files, where)
     # A day with one volume, beside days with a cycle, is a plain CT.
     days = {day: phases for day, phases in days.items() if len(phases) > 1} or days
-    name = where.resolve().name if where.name in ("", "..") else where.name
-    return [Source(day if len(days) > 1 else name, "images", where, day, phases) for day, phases in days.items()]
+    return [
+        Source(day if len(days) > 1 else _name(where), "images", where, day, phases) for day, phases in days.items()
+    ]
 
 
 def _image_file(path: Path) -> Source:
@@ -159,6 +167,10 @@ def _in_order(sources: list[Source], folder: Path) -> list[Source]:
         return sorted(sources, key=lambda one: one.date)
     places = [(path.name,) for path in entries(folder)]
     return sorted(sources, key=lambda one: [(), *places].index(one.path.relative_to(folder).parts[:1]))
+
+
+def _name(path: Path) -> str:
+    return path.resolve().name if path.name in ("", "..") else path.name
 
 
 def _files(folder: Path) -> list[Path]:

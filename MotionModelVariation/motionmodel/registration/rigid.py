@@ -14,13 +14,15 @@ from scipy.spatial.transform import Rotation
 from motionmodel.grid import Grid, moved, thinned
 from motionmodel.motion import BODY, Tumour
 from motionmodel.sampling import resample, sample, shrink
-from motionmodel.tissue import find_levels, smooth
+from motionmodel.tissue import find_levels, find_padding, smooth
 
 WORKING_MM = 2.0
 SEARCH_VOXELS = 32
 """Across the narrower body, in the search over all translations."""
 SHADING_MM = 12.0
 BONE_SHARE = 0.05
+BONE_CONTRAST = 0.1
+LEAST_BONE_CC = 25.0
 POINTS = 30_000
 TUMOUR_MARGIN_MM = 4.0
 TUMOUR_REACH_MM = 24.0
@@ -54,7 +56,7 @@ class Anatomy:
 
     def __init__(self, image: np.ndarray, mask: np.ndarray, grid: Grid) -> None:
         small, self.grid = shrink(image, grid, WORKING_MM)
-        inside = shrink(mask > 0, grid, WORKING_MM)[0] > 0.99
+        inside = (shrink(mask > 0, grid, WORKING_MM)[0] > 0.99) & ~find_padding(small)
         self.solid = inside & (shrink(mask == BODY, grid, WORKING_MM)[0] > 0.5)
         levels = find_levels(small[inside] if inside.any() else small)
         values = (small - np.float32(levels.air)) / np.float32(levels.tissue - levels.air or 1)
@@ -63,13 +65,26 @@ class Anatomy:
         self.width_mm = float(np.cbrt(inside.sum()) * self.grid.voxel_mm)
 
     @cached_property
-    def bone(self) -> Picture:
+    def bone_details(self) -> list[Picture]:
         """With lung and fat levelled to soft tissue, the diaphragm and the tumour cannot pull."""
-        return Picture(self.grid, np.maximum(self.whole.values, 1), self.whole.valid)
+        bone = Picture(self.grid, np.maximum(self.whole.values, 1), self.whole.valid)
+        return [bone.detail(sigma_mm) for sigma_mm in (3.0, 1.5)]
 
     @cached_property
-    def bone_details(self) -> list[Picture]:
-        return [self.bone.detail(sigma_mm) for sigma_mm in (3.0, 1.5)]
+    def has_bone(self) -> bool:
+        """False of a crop from inside the lung."""
+        fine = self.bone_details[-1]
+        return np.count_nonzero(fine.values[fine.valid] > BONE_CONTRAST) * fine.grid.voxel_mm**3 > 1000 * LEAST_BONE_CC
+
+    @cached_property
+    def bone_voxels(self) -> list[np.ndarray]:
+        """For each of ``bone_details``: its brightest share outside the lung, and their neighbours."""
+        chosen = []
+        for detail in self.bone_details:
+            solid = detail.valid & (resample(self.solid, self.grid, detail.grid) > 0.5)
+            least = np.quantile(thinned(detail.values[solid], POINTS), 1 - BONE_SHARE) if solid.any() else np.inf
+            chosen.append(ndimage.binary_dilation(solid & (detail.values > least)) & detail.valid)
+        return chosen
 
     @cached_property
     def texture(self) -> Picture:
@@ -77,17 +92,16 @@ class Anatomy:
 
 
 def align_bone(fixed: Anatomy, moving: Anatomy) -> np.ndarray:
+    """A search over all translations, then the whole body, then its bone, if both show enough of it."""
     spacing_mm = max(min(fixed.width_mm, moving.width_mm) / SEARCH_VOXELS, WORKING_MM)
     rough = [one.whole.smoothed(spacing_mm) for one in (fixed, moving)]
     upright = [one.onto(Grid.around(one.grid.corners_lps, spacing_mm)) for one in rough]
     transform = _translation(_best_shift(upright[0], upright[1], least_overlap=0.4))
     transform = _refine(rough[0], rough[1], rough[0].valid, transform)
     transform = _refine(fixed.texture, moving.texture, fixed.texture.valid, transform)
-    for here, there in zip(fixed.bone_details, moving.bone_details):
-        solid = here.valid & (resample(fixed.solid, fixed.grid, here.grid) > 0.5)
-        if solid.any():
-            bright = solid & (here.values > np.quantile(thinned(here.values[solid], POINTS), 1 - BONE_SHARE))
-            transform = _refine(here, there, ndimage.binary_dilation(bright) & here.valid, transform)
+    if fixed.has_bone and moving.has_bone:
+        for here, there, chosen in zip(fixed.bone_details, moving.bone_details, fixed.bone_voxels):
+            transform = _refine(here, there, chosen, transform)
     return transform
 
 

@@ -10,7 +10,7 @@ from motionmodel.variation.metrics import overlap
 LEAST_AGREEMENT = 0.8
 """A reliable mode has at least this dot product between the two halves of the breaths."""
 LEAST_OVER_STILL = 2.0
-"""It is also this many times larger than the motionless volume's motion along it."""
+"""It is also this many times larger than the motionless volume's motion along it, and larger than all the noise."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,13 @@ def assess(motion: np.ndarray, half_a: np.ndarray, half_b: np.ndarray, still: np
     products = pca.inner_products([*motion, *still])
     own, false = pca.fit(products[:count, :count]), pca.fit(products[count:, count:])
     false_along = (own.unit_weights @ products[:count, count:]).var(1, ddof=1)
-    above = own.eigenvalues > np.maximum(LEAST_OVER_STILL**2 * false_along, false.eigenvalues.max(initial=0))
+    # Each half has twice the whole scan's variance, so half their difference is as noisy as the whole scan.
+    noise = (half_a - half_b) / 2
+    floor = max(noise.var(0, ddof=1).sum(dtype=float), false.eigenvalues.max(initial=0))
+    above = own.eigenvalues > np.maximum(LEAST_OVER_STILL**2 * false_along, floor)
     reliable = np.pad(above, (0, len(agreement) - len(above))) & (agreement >= LEAST_AGREEMENT)
 
-    # Each half has twice the whole scan's variance, so half their difference is as noisy as the whole scan.
-    errors = (half_a - half_b)[1:] / 2, still[1:]
+    errors = noise[1:], still[1:]
     scatter_mm = np.hypot(*(np.linalg.norm(error, axis=-1).mean() for error in errors))
     offset_mm = np.hypot(*(np.linalg.norm(error.mean(1), axis=-1).max() for error in errors))
     dot, emn = (2 * half / (1 + half) for half in (agreement, np.nan_to_num(halves.emn)))  # Spearman-Brown
