@@ -16,13 +16,17 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage, signal
+from scipy.cluster.vq import kmeans2
 from scipy.interpolate import CubicSpline
 
 from motionmodel.grid import Grid
 from motionmodel.phantom.scanner import Protocol, irregular_breathing, write_frames_xml, write_his
 
 VOXEL_MM = 2.0
-CLINICAL = Protocol(frames=1320, pixels=256, photons_per_mm2=4.7e4)
+POSES = 120
+"""The chest is shown in this many states, which are then the truth. A warp for each frame would take minutes."""
+CLINICAL = Protocol(frames=660, pixels=256, photons_per_mm2=9.4e4)
+"""The yardstick's dose and duration, in half the frames."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ CASES = {
     "popi": Case("popi"),
     "real-trace": Case("real trace"),
     "drift": Case("drift"),
-    "one-minute": Case(protocol=replace(CLINICAL, frames=330, duration_s=60)),
+    "one-minute": Case(protocol=replace(CLINICAL, frames=330, duration_s=60, photons_per_mm2=4.7e4)),
     "offset-panel": Case(protocol=replace(CLINICAL, start_deg=180, arc_deg=-359.7, offset_mm=115)),
     "motionless": Case("none"),
 }
@@ -69,7 +73,7 @@ def popi_phases(shared):
     for percent in np.roll(np.arange(0, 100, 10), -5):
         image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(shared / f"data/popi-4dct/{percent:02d}"))
         image.SetDirection(np.eye(3).ravel())
-        yield sitk.Cast(sitk.Maximum(image, -1000), sitk.sitkFloat32)
+        yield sitk.Cast(sitk.Maximum(image[8:-8, 6:-25], -1000), sitk.sitkFloat32)
 
 
 @cache
@@ -115,7 +119,7 @@ def motion(shared, name, frames, duration_s):
     phase, depth = irregular_breathing(times_s, np.random.default_rng(len(name)))
     if name == "popi":
         basis, cycle = popi_motion(shared)
-        return basis, depth[:, None] * cycle(phase), phase
+        return basis, posed(depth[:, None] * cycle(phase)), phase
     _, lung, origin = anatomy(shared, popi=False)
     basis = yardstick(shared, "simulate").motion_basis(lung, VOXEL_MM, origin)
     weights = [depth * np.sin(np.pi * (phase - lag)) ** 4 for lag in (0, 0.1)]
@@ -131,7 +135,12 @@ def motion(shared, name, frames, duration_s):
         phase = np.interp(np.arange(frames), exhales, np.arange(len(exhales))) % 1
     elif name == "drift":
         weights[0] = weights[0] + 0.3 * (0.5 - times_s / duration_s)
-    return basis[: len(weights)], np.stack(weights, 1) * (name != "none"), phase
+    return basis[: len(weights)], posed(np.stack(weights, 1)) * (name != "none"), phase
+
+
+def posed(weights):
+    states, shown = kmeans2(weights, POSES, minit="++", seed=0)
+    return states[shown]
 
 
 @cache
@@ -142,14 +151,17 @@ def transmission(shared, name, protocol):
     basis, weights, _ = motion(shared, name, protocol.frames, protocol.duration_s)
     mu = np.ascontiguousarray(np.maximum(hu + 1000, 0).transpose(1, 2, 0) * 1.7e-5, "f4")
     steps = np.ascontiguousarray(basis[:, [1, 0, 2]].transpose(0, 1, 3, 4, 2) / VOXEL_MM, "f4")
-    moved, frames = mu.copy(), []
-    for state, angle, u, v in zip(
-        weights.astype("f4"), geometry.angle_rad, geometry.u_mm.mean(1), geometry.v_mm.mean(1)
-    ):
-        if name != "none":
-            simulate.warp(mu, steps, state, moved)
-        frames.append(np.exp(-simulate.project(moved, origin, VOXEL_MM, angle, u, v, protocol.pixels).T))
-    return np.array(frames)
+    # Real lung thins as it fills. The yardstick's does not, so the 4DCT's motion is given that too.
+    swelling = np.array([sum(np.gradient(pattern[axis], axis=axis) for axis in range(3)) for pattern in steps])
+    moved, frames = np.empty_like(mu), np.empty((protocol.frames, *geometry.shape), "f4")
+    poses = np.column_stack([geometry.angle_rad, geometry.u_mm.mean(1), geometry.v_mm.mean(1)])
+    for state in np.unique(weights, axis=0):
+        simulate.warp(mu, steps, state.astype("f4"), moved)
+        if name == "popi":
+            moved *= 1 + (moved < 0.009) * np.tensordot(state.astype("f4"), swelling, 1)
+        for frame in np.flatnonzero((weights == state).all(1)):
+            frames[frame] = np.exp(-simulate.project(moved, origin, VOXEL_MM, *poses[frame], protocol.pixels).T)
+    return frames
 
 
 def write_scan(shared, case, folder):

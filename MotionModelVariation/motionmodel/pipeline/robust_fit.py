@@ -73,6 +73,7 @@ def fit_views(views: Views, outline: Outline, levels: Sequence[Level], progress:
             if iteration >= 0:
                 least_noise = LEAST_NOISE * outline.tissue_per_mm
                 fit.cycle.improve(fit.template, residuals, box, trust, level.stiffness, least_noise)
+    fit.cycle.finish()
     return fit
 
 

@@ -5,14 +5,14 @@ import numpy as np
 from enginekit.progress import SILENT, Progress
 from motionmodel.motion import Phases
 from motionmodel.registration.cycle import Cycle
-from motionmodel.registration.lattice import Box, resample
+from motionmodel.registration.lattice import Box, resample, warp
 from motionmodel.threads import each
 
 f4 = np.float32
 COARSEST_MM = 8.0
 MAX_SAMPLES = 40e6
 """Over all phases, at the finest level. Larger images are registered at a coarser spacing than their own."""
-STIFFNESS = 30.0
+STIFFNESS = 10.0
 LEAST_NOISE = 0.005
 """As a share of the range from air to soft tissue."""
 ITERATIONS = (6, 10, 12)
@@ -30,6 +30,7 @@ def register_cycle(phases: Phases, progress: Progress = SILENT) -> list[np.ndarr
         box = full.with_spacing(np.maximum(spacings[level], full.spacing_mm))
         cycle = cycle.on(full.with_spacing(np.maximum(NODE_VOXELS * spacings[level], full.spacing_mm)))
         _iterate(cycle, phases, full, box, ITERATIONS[min(level, len(ITERATIONS) - 1)])
+    cycle.finish()
     to_lps = np.reshape(grid.direction, (3, 3)).T[::-1].astype(f4)
     return each(lambda n: np.tensordot(cycle.from_first(n, full), to_lps, (0, 0)), range(1, len(phases.images)))
 
@@ -46,12 +47,16 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
     images = each(lambda image: resample(image, full, box), phases.images)
     dark, bright = np.percentile(images[0][::2, ::2, ::2], [2, 98])
     least_noise = LEAST_NOISE * (bright - dark or 1)
-    trust = np.ones(cycle.lattice.shape, f4)
-    if phases.view is not None:
-        trust = np.clip(10 * resample(phases.view, full, cycle.lattice) - 9, 1e-3, 1)
+    view = np.ones(box.shape, f4) if phases.view is None else (resample(phases.view, full, box) > 0.99).astype(f4)
+    trust = np.maximum(resample(view, box, cycle.lattice), f4(1e-3))
+    view, rimmed = np.pad(view, 1), box.padded()
     for _ in range(iterations):
         residuals = each(lambda n: cycle.to_template(n, images[n], box), range(len(images)))
-        template = sum(residuals[1:], residuals[0]) / f4(len(images))
-        for residual in residuals:
+        # Tissue that has left the view in a phase has nothing to match there.
+        seen = each(lambda field: warp(view, rimmed, field, cycle.lattice, box) > 0.5, cycle.forward)
+        weights = [inside + f4(1e-3) for inside in seen]
+        template = sum(map(np.multiply, weights, residuals)) / sum(weights)
+        for residual, inside in zip(residuals, seen):
             residual -= template
-        cycle.improve(template, residuals, box, trust, STIFFNESS, least_noise)
+            residual *= inside
+        cycle.improve(template, residuals, box, trust, STIFFNESS * phases.grid.voxel_mm**0.7, least_noise)

@@ -10,21 +10,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motionmodel.registration.lattice import Box, invert, resample, warp
+from motionmodel.registration.lattice import Box, invert, least_volume, resample, warp
 from motionmodel.registration.membrane import PAIRS, relax
 from motionmodel.threads import each
 
 f4 = np.float32
-FAINTEST_MM = 0.03
+FAINTEST_MM = 0.1
 """No pattern is smoothed more firmly than one of this size."""
 SLIDING_SHEAR = 0.01
 """Past this RMS shear over the cycle, a link's tension stops growing."""
 WEAKEST_LINK = 0.02
+LOCKING_STRETCH = 0.35
+"""A link that is stretched or squeezed by this share of its length stiffens steeply, which keeps tissue from folding."""
+LEAST_VOLUME = 0.15
+UNFOLDING_ROUNDS = 20
 MOMENTUM = 0.5
 DAMPING = 0.005
 ROUNDS = 20
 FLOOR = 0.5
-X = dict(all=1, power=1.0, cap=99)
+"""This share of the typical misfit is added to each node's own, so that none is believed without limit."""
 
 
 @dataclass
@@ -71,17 +75,29 @@ class Cycle:
         forces, tensor = _forces(template, residuals, box, self.lattice, trust, least_noise)
         patterns, sizes_mm = _patterns(self.forward, tensor, trust)
         parts, forces = np.tensordot(patterns, self.forward, 1), np.tensordot(patterns, forces, 1)
-        links = _links(self.forward if X["all"] else parts[-2:] * f4((len(self.forward) / 2) ** -0.5), self.lattice)
+        links = _links(self.forward, self.lattice)
         # Along an edge, or where there is none, only the neighbours say where to go.
         tensor[:3] += f4(DAMPING) * tensor[:3].sum(0) + f4(1e-4)
-        firmness = (stiffness / (np.minimum(sizes_mm, X["cap"]) + FAINTEST_MM) ** X["power"]).astype(f4)
+        firmness = (stiffness / (sizes_mm + FAINTEST_MM)).astype(f4)
         steps = each(lambda n: relax(tensor, firmness[n] * links, parts[n], forces[n], ROUNDS), range(len(parts)))
         self.last_step = np.tensordot(patterns.T, np.stack(steps), 1) + f4(MOMENTUM) * self.last_step
         self.forward += self.last_step
-        self.inverse = np.stack(each(self._inverse, range(len(self.forward))))
+        self._invert(self.inverse - self.last_step, rounds=2)
 
-    def _inverse(self, phase: int) -> np.ndarray:
-        return invert(self.forward[phase], self.lattice, self.inverse[phase] - self.last_step[phase], rounds=3)
+    def finish(self) -> None:
+        """Smooth away any cell that is close to folding, and make the inverses exact."""
+        for _ in range(UNFOLDING_ROUNDS):
+            crushed = np.any(each(lambda field: least_volume(field, self.lattice) < LEAST_VOLUME, self.forward), 0)
+            if not crushed.any():
+                break
+            reach_mm = 2 * max(self.lattice.spacing_mm)
+            near = resample(np.pad(crushed, (0, 1)), self.lattice, self.lattice, reach_mm) > 0
+            self.forward = np.where(near, resample(self.forward, self.lattice, self.lattice, reach_mm), self.forward)
+        self._invert(self.inverse, rounds=8)
+
+    def _invert(self, guesses: np.ndarray, rounds: int) -> None:
+        pairs = zip(self.forward, guesses)
+        self.inverse = np.stack(each(lambda pair: invert(pair[0], self.lattice, pair[1], rounds), pairs))
 
 
 def _forces(
@@ -108,11 +124,13 @@ def _patterns(fields: np.ndarray, tensor: np.ndarray, trust: np.ndarray) -> tupl
 
 
 def _links(fields: np.ndarray, lattice: Box) -> np.ndarray:
-    """[3, a, b, c] per mm². Shear weakens a link, in all phases alike. Stretching along it does not."""
+    """[3, a, b, c] per mm². Shear weakens a link, in all phases alike. Stretching stiffens it."""
     links = np.zeros((3, *lattice.shape), f4)
     for axis, step_mm in enumerate(lattice.spacing_mm):
         slip = np.diff(np.delete(fields, axis, 1), axis=axis + 2)
         shear_squared = np.einsum("pcijk,pcijk->ijk", slip, slip) / (len(fields) * step_mm**2)
         strength = np.maximum(1 / np.sqrt(1 + shear_squared / SLIDING_SHEAR**2), WEAKEST_LINK)
+        stretch = np.abs(np.diff(fields[:, axis], axis=axis + 1)).max(0) / step_mm
+        strength += np.square(np.square(stretch / LOCKING_STRETCH))
         np.moveaxis(links[axis], axis, 0)[:-1] = np.moveaxis(strength, axis, 0) / step_mm**2
     return links

@@ -39,6 +39,11 @@ class Box:
     def index(self, axis: int, position_mm: np.ndarray) -> np.ndarray:
         return ((position_mm - self.origin_mm[axis]) / self.spacing_mm[axis]).astype(f4)
 
+    def padded(self) -> "Box":
+        """With one more sample at each end of each axis."""
+        origin = np.subtract(self.origin_mm, self.spacing_mm)
+        return Box(tuple(n + 2 for n in self.shape), self.spacing_mm, tuple(origin.tolist()))
+
     def with_spacing(self, spacing_mm: float | tuple[float, ...] | np.ndarray) -> "Box":
         """The box of the same extent whose spacing is nearest to that, with at least two samples along each axis."""
         extent = np.multiply(self.shape, self.spacing_mm)
@@ -71,13 +76,27 @@ def warp(image: np.ndarray, box: Box, field: np.ndarray, lattice: Box, onto: Box
     return out
 
 
-def invert(field: np.ndarray, lattice: Box, guess: np.ndarray | None = None, rounds: int = 12) -> np.ndarray:
+def invert(field: np.ndarray, lattice: Box, guess: np.ndarray, rounds: int) -> np.ndarray:
     """The field v for which v(y) = -field(y + v(y))."""
-    inverse = -field if guess is None else guess
+    inverse = guess
     for _ in range(rounds):
         # A full step would swing ever wider where tissue stretches to twice its length.
         inverse = f4(0.2) * inverse - f4(0.8) * warp(field, lattice, inverse, lattice)
     return inverse
+
+
+def least_volume(field: np.ndarray, lattice: Box) -> np.ndarray:
+    """[a - 1, b - 1, c - 1]: the smaller Jacobian determinant at two opposite corners of each cell."""
+    volumes = []
+    for corner in (slice(-1), slice(1, None)):
+        edges = []
+        for axis, step_mm in enumerate(lattice.spacing_mm):
+            within = (slice(None), *(slice(None) if other == axis else corner for other in range(3)))
+            edges.append(np.diff(field[within], axis=axis + 1) / f4(step_mm))
+            edges[axis][axis] += 1
+        a, b, c = edges
+        volumes.append(sum(a[n] * (b[n - 2] * c[n - 1] - b[n - 1] * c[n - 2]) for n in range(3)))
+    return np.minimum(*volumes)
 
 
 def _resample_axis(array: np.ndarray, axis: int, box: Box, onto: Box, blur_mm: float) -> np.ndarray:
