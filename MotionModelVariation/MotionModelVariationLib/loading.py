@@ -55,7 +55,7 @@ def load(folder: Path, inputs: str | None) -> Job:
 
 def load_phases(day: Day) -> Job:
     """Make the day's image the current frame of a sequence of its phases."""
-    if day.get("Browser") or not day.get("Image"):
+    if day.get("Browser") or not day.plays:
         return
     folder = Path(day.results.record["folder"]) / "fractions" / day.name
     if not folder.is_dir() or _read_model(folder) != day.model:
@@ -91,11 +91,11 @@ def grey_window(volume: Any) -> None:
 
 def _read_model(folder: Path) -> dict[str, Any]:
     record = read_record(folder / "model.json", RESULT_FORMAT)
-    return {key: record.get(key) for key in MODEL_KEYS}
+    return {key: record.get(key) for key in MODEL_KEYS} | {"plays": (folder / "phase_1.nrrd").exists()}
 
 
 def _phase_bytes(results: Results) -> int:
-    shown = [day for day in results.days if day.get("Image")]
+    shown = [day for day in results.days if day.plays]
     return sum(slicer.util.arrayFromVolume(day.get("Image")).nbytes * len(day.model["phases"]) for day in shown)
 
 
@@ -103,17 +103,17 @@ def _load_day(day: Day, course: Path) -> Job:
     folder, maps = course / "fractions" / day.name, course / "maps" / day.name
     yield Step("")
     day.add("Alignment", "vtkMRMLLinearTransformNode", _("alignment"))
-    Image.read(folder / "mask.nrrd").thinned(FIELD_VOXELS).fill(day.add("Mask", LABELS, _("body and lung")))
+    Image.read(folder / "mask.nrrd", FIELD_VOXELS).fill(day.add("Mask", LABELS, _("body and lung")))
     if (folder / "phase_0.nrrd").exists():
         grey_window(Image.read(folder / "phase_0.nrrd").fill(day.add("Image", VOLUME, _("image"))))
     for mode, sign in enumerate(day.signs.tolist(), 1):
         yield Step("")
-        field = Image.read(folder / f"mode_{mode}.nrrd").thinned(FIELD_VOXELS)
+        field = Image.read(folder / f"mode_{mode}.nrrd", FIELD_VOXELS)
         node = day.add(f"Mode{mode}", "vtkMRMLGridTransformNode", _("mode {number}").format(number=mode))
         # To-parent is the direction in which Slicer's own glyphs, and any model under the node, move.
         node.SetAndObserveTransformToParent(Image(sign * field.array, field.ijk_to_ras).grid_transform())
     if (maps / "unexplained.nrrd").exists():
-        unexplained = Image.read(maps / "unexplained.nrrd").thinned(2 * FIELD_VOXELS)
+        unexplained = Image.read(maps / "unexplained.nrrd", 2 * FIELD_VOXELS)
         unexplained.fill(day.add("Unexplained", VOLUME, _("unexplained motion")))
     if (maps / "envelope.nrrd").exists():
         Image.read(maps / "envelope.nrrd").cropped().fill(day.add("Envelope", LABELS, _("envelope mask")))

@@ -158,6 +158,11 @@ class Day:
         return rows[0]["verdict"], "{fraction}: {verdict}. {reason}".format(**rows[0])
 
     @property
+    def plays(self) -> bool:
+        """A fraction made from another tool's fields has no images of its phases."""
+        return self.model["plays"] and self.get("Image") is not None
+
+    @property
     def phase(self) -> int:
         """The one on show."""
         browser = self.get("Browser")

@@ -32,7 +32,6 @@ def new_roi(path: Path | None = None) -> Any:
     display.SetFillOpacity(0.05)
     display.SetPropertiesLabelVisibility(False)
     display.SetHandlesInteractive(True)
-    display.SetInteractionHandleScale(1.5)
     # The result views draw the tumour where it is on each day.
     for view_id in STANDARD_VIEWS:
         display.AddViewNodeID(view_id)

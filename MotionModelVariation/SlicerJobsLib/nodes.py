@@ -25,17 +25,20 @@ class Image:
     ijk_to_ras: np.ndarray
 
     @classmethod
-    def read(cls, path: Path) -> "Image":
+    def read(cls, path: Path, most: int | None = None) -> "Image":
+        """Thinned to at most ``most`` voxels along each axis, if that is given."""
         try:
             image = sitk.ReadImage(str(path), imageIO="NrrdImageIO")
         except RuntimeError:
             raise InputError(_("{path} is missing or damaged. Compute it again.").format(path=path)) from None
-        array, n, ijk_to_lps = sitk.GetArrayFromImage(image), image.GetDimension(), np.eye(4)
+        array, n, ijk_to_lps = sitk.GetArrayViewFromImage(image), image.GetDimension(), np.eye(4)
         ijk_to_lps[:n, :n] = np.reshape(image.GetDirection(), (n, n)) * image.GetSpacing()
         ijk_to_lps[:n, 3] = image.GetOrigin()
+        whole = cls(array, LPS_TO_RAS @ ijk_to_lps)
+        own = whole.thinned(most) if most else cls(array.copy(), whole.ijk_to_ras)
         if array.ndim == 4:
-            array[..., :2] *= -1
-        return cls(array, LPS_TO_RAS @ ijk_to_lps)
+            own.array[..., :2] *= -1
+        return own
 
     @classmethod
     def of_volume(cls, volume: Any, transform: Any = None) -> "Image":
@@ -96,10 +99,10 @@ class Image:
 
     def cropped(self) -> "Image":
         """The box around all that is not zero, and one voxel more."""
-        inside = np.argwhere(self.array)
-        if not len(inside):
+        spans = [np.flatnonzero(self.array.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        if not len(spans[0]):
             return self
-        low, high = np.maximum(inside.min(0) - 1, 0), inside.max(0) + 2
+        low, high = [max(span[0] - 1, 0) for span in spans], [span[-1] + 2 for span in spans]
         return Image(self.array[tuple(map(slice, low, high))].copy(), self.ijk_to_ras @ translation(low[::-1]))
 
     def fill(self, volume: Any) -> Any:

@@ -6,6 +6,8 @@
     layout.py        the layout manager
     application.py   ``slicer.app``, the main window, and loading a scripted module
     fixtures.py      the pytest fixture ``app``
+    selftests.py     runs the self-tests of an installed extension
+    cmake/           what ``find_package(Slicer)`` provides
 
 A stand-in offers only what the real class's header exposes to Python: properties, slots and Q_INVOKABLE methods.
 """

@@ -47,7 +47,7 @@ def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sa
     ui.folderEdit.currentPath, ui.toleranceBox.value, before = str(folder), 20, stamps(folder)
     user.press("run")
     assert ui.verdictLabel.text.startswith("day3: reuse. ") and stamps(folder) == before
-    assert user.rows()[0][2] == "phase_0 (found)"
+    assert user.rows()[0][2] == "0 (found)"
 
     for change, undo in [
         (lambda: ui.toleranceBox.setValue(2), lambda: ui.toleranceBox.setValue(20)),

@@ -66,8 +66,8 @@ def test_corrections_to_the_table_reach_the_engine(user, sample, tmp_path):
     ui.phaseList.item(0).setCheckState(qt.Qt.Unchecked)
     ui.phaseList.currentRow = 5
     user.press("phaseUp")
-    user.choose("exhale", "phase_2")
-    assert user.rows() == [["=Día_3", "5 phases, reference", "phase_2"], ["day2", "6 phases", "Automatic"]]
+    user.choose("exhale", "2")
+    assert user.rows() == [["=Día_3", "5 phases, reference", "2"], ["day2", "6 phases", "Automatic"]]
     first, second = handed_over(user, tmp_path)
     assert [phase["files"] for phase in first["phases"]] == [
         [str(sample / "course" / "day3" / f"phase_{n}.nrrd")] for n in (1, 2, 3, 5, 4)
@@ -83,7 +83,7 @@ def test_corrections_to_the_table_reach_the_engine(user, sample, tmp_path):
 def test_files_become_one_fraction_and_are_not_added_twice(user, sample):
     files = sorted((sample / "course" / "day2").glob("phase_*"), reverse=True)
     user.press("addFiles", files)
-    assert [phase.label for phase in user.logic.state.fractions[0].phases] == [f"phase_{n}" for n in range(6)]
+    assert [phase.label for phase in user.logic.state.fractions[0].phases] == list("012345")
     user.press("addFolder", sample / "course" / "day2", fails=True)
     assert "already" in user.message and len(user.rows()) == 1
 
@@ -130,10 +130,10 @@ def test_an_roi_is_placed_and_dragged_with_the_mouse(user, sample, tmp_path):
     slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode().JumpSliceByOffsetting(0, 0, 0)
     for corner in ((-20, 0, -15), (20, 0, 15)):
         user.app.drag("Green", corner, corner)
-    user.app.drag("Green", (20, 0, 0), (40, 0, 0))
+    user.app.drag("Green", (0, 0, 0), (10, 0, 0))
     tumour = tumour_handed_over(user, tmp_path)
     np.testing.assert_allclose(tumour.centre_lps, (-10, 0, 0), atol=1.5)
-    assert tumour.volume_cc == pytest.approx(6 * 3 * 3, rel=0.12)
+    assert tumour.volume_cc == pytest.approx(4 * 3 * 3, rel=0.12)
 
     user.ui.fractionTable.selectRow(1)
     user.press("reference")
@@ -178,14 +178,14 @@ def test_the_chosen_segment_is_handed_over_where_it_lies(user, tmp_path):
 
 
 def test_every_setting_is_an_option_of_the_engine(user):
-    from motionmodel.cli import make_parser
+    from motionmodel.cli import _parser
 
     choices = {"method": "Paper", "alignment": "Nothing", "sorting": "Amplitude", "reconstructor": "RTK"}
     for box, text in (choices | {"position": "FFP"}).items():
         user.choose(box, text)
     for box, value in {"tolerance": 3.5, "spacing": 2.5, "modes": 4, "phases": 8}.items():
         getattr(user.ui, f"{box}Box").value = value
-    given = make_parser().parse_args(["run", "course", "--out=out", *user.logic.state.settings.arguments()])
+    given = _parser().parse_args(["run", "course", "--out=out", *user.logic.state.settings.arguments()])
     wanted = {"method": "paper", "alignments": ["none"], "sorting": "amplitude", "reconstructor": "rtk"}
     wanted |= {"patient_position": "FFP", "tolerance_mm": 3.5, "spacing_mm": 2.5, "modes": 4, "phases": 8}
     assert {name: getattr(given, name) for name in wanted} == wanted

@@ -18,7 +18,7 @@ BOXES = ("fraction", "beside", "mode", "layout", "plot", "table", "region", "met
 def shown(user):
     ui = user.ui
     texts = [getattr(ui, f"{box}Box").currentText for box in BOXES]
-    return user.rows(), texts, ui.verdictLabel.text, ui.outdatedLabel.text, user.table(), user.plot()
+    return user.rows(), texts, ui.verdictLabel.text, ui.outdatedLabel.text, user.table(), list(user.plot())
 
 
 def contents(folder):

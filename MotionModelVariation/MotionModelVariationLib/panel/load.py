@@ -124,7 +124,6 @@ class LoadSection(Section):
     def _add_nodes(self) -> None:
         self.logic.add_nodes([node for node, tick in zip(self._candidates, _ticks(self.ui.sceneList)) if tick])
         self.ui.fromSceneButton.checked = False
-        self.bar.say("")
 
     def _sample(self) -> Job:
         yield from self.logic.load_sample()

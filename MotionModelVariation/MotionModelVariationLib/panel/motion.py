@@ -32,7 +32,7 @@ class MotionSection(Section):
         self._follow(browser)
         if day is None:
             return
-        ui.playButton.enabled = ui.phaseSlider.enabled = day.get("Image") is not None
+        ui.playButton.enabled = ui.phaseSlider.enabled = day.plays
         ui.playButton.checked = bool(browser and browser.GetPlaybackActive())
         ui.playButton.text = _("Pause") if ui.playButton.checked else _("Play")
         ui.phaseSlider.maximum = len(day.model["phases"]) - 1

@@ -40,6 +40,8 @@ class Section:
 
         def slot() -> None:
             if not self._refreshing:
+                if not self.logic.runner.running:
+                    self.bar.say("")
                 try:
                     action()
                 except InputError as error:
