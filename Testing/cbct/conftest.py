@@ -1,4 +1,5 @@
 import shutil
+import warnings
 
 import pytest
 
@@ -10,7 +11,8 @@ from motionmodel.cbct import rtk
 @pytest.fixture(scope="session")
 def itk():
     pytest.importorskip("itk", reason="needs the rtk extra")
-    return rtk.load()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return rtk.load()
 
 
 @pytest.fixture(scope="session")

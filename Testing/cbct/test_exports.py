@@ -84,6 +84,7 @@ def test_stacks_in_any_file(tmp_path, frames, orbit, name):
     else:
         sitk.WriteImage(image[::-1, ::-1] if name == "flipped.mha" else image, tmp_path / name, name == "packed.mha")
         sitk.WriteImage(image[:, :, :30], tmp_path / "reconstruction.mha")
+    assert set(exports.export_files(tmp_path)) == set(tmp_path.iterdir())
     found = open_recording(tmp_path)
     assert np.array_equal(found.load(), frames.transpose(0, 2, 1)) and exports.frame_count(tmp_path) == 200
     assert found.geometry().table[:, 1:] == pytest.approx(orbit.geometry.table[:, 1:], abs=1e-3)

@@ -56,7 +56,8 @@ def find_export(folder: Path) -> Export:
 def export_files(folder: Path) -> list[Path]:
     """Every file that can decide what is read from the export in ``folder``."""
     export = find_export(folder)
-    return sorted({*export.frames, *companions(folder, export, (".xml", ".dbf", *STACK_DATA_ENDINGS))})
+    beside = companions(folder, export, (".xml", ".dbf", *STACK_DATA_ENDINGS))
+    return sorted({*export.frames, *beside, *filter(None, [export.rtk_geometry])})
 
 
 def companions(folder: Path, export: Export, endings: tuple[str, ...]) -> list[Path]:

@@ -8,6 +8,7 @@ from itertools import product
 
 import numba
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from motionmodel.cbct.geometry import Geometry, grid_axes_mm
 from motionmodel.grid import Grid
@@ -39,13 +40,9 @@ def backproject(frames: np.ndarray, geometry: Geometry, grid: Grid, columns: np.
     _check_shapes(frames, geometry, columns, grid)
     left, back, up = grid_axes_mm(grid)
     scan = np.ascontiguousarray(frames, np.float32), geometry.table, *map(float, geometry.pitch_mm)
-    volume = left, back, up.astype(np.float32), float(radius_mm), columns
+    volume = left, back, up.astype(np.float32), float(radius_mm), columns.reshape(-1, len(up))
     corners = product(range(0, len(back), TILE), range(0, len(left), TILE))
-    each(
-        lambda corner: _backproject(*scan, *volume, *corner, *_work_space(geometry.shape[1], len(up))),
-        corners,
-        MAX_THREADS,
-    )
+    each(lambda corner: _backproject(*scan, *volume, *corner), corners, MAX_THREADS)
 
 
 def project(volume: np.ndarray, grid: Grid, geometry: Geometry) -> np.ndarray:
@@ -60,44 +57,51 @@ def project_columns(columns: np.ndarray, grid: Grid, geometry: Geometry) -> np.n
     origin = np.array([axis[0] for axis in grid_axes_mm(grid)])
     volume = columns.reshape(-1, grid.size[2]), *grid.size[:2], origin, np.array(grid.spacing_mm, float)
     table, panel = geometry.table, (*map(float, geometry.pitch_mm), np.arange(geometry.shape[1], dtype=np.float32))
-    each(
-        lambda n: _project(*volume, table[n], *panel, frames[n], *_work_space(grid.size[2], geometry.shape[1])),
-        range(len(frames)),
-        MAX_THREADS,
-    )
+    each(lambda n: _project(*volume, table[n], *panel, frames[n]), range(len(frames)), MAX_THREADS)
     return frames
 
 
 def _check_shapes(frames: np.ndarray, geometry: Geometry, columns: np.ndarray, grid: Grid) -> None:
     """The kernels check no bounds."""
     ni, nj, nk = grid.size
-    if frames.shape != (len(geometry), *geometry.shape) or columns.shape != (nj, ni, nk):
+    if (
+        frames.shape != (len(geometry), *geometry.shape)
+        or columns.shape != (nj, ni, nk)
+        or not columns.flags.c_contiguous
+    ):
         raise ValueError(f"Frames {frames.shape} or columns {columns.shape} do not fit their geometry or grid.")
 
 
+@numba.njit(inline="always")
 def _work_space(samples: int, outputs: int) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """A line with one spare element at its end, and what ``_add_resampled`` needs to resample it."""
-    line, fetched = np.zeros(samples + 1, np.float32), np.empty(outputs, np.uint64)
-    neighbours = np.ndarray(samples, np.uint64, line, strides=(line.itemsize,))
-    return line, (neighbours, np.empty(outputs, np.uint32), np.empty(outputs, np.float32), fetched, fetched.view("f4"))
+    """A line with spare room at its end, and what ``_add_resampled`` needs to resample it."""
+    line, fetched = np.zeros(samples + 2 - samples % 2, np.float32), np.empty(outputs, np.uint64)
+    neighbours = as_strided(line.view(np.uint64), (samples,), (4,))
+    return line, (
+        neighbours,
+        np.empty(outputs, np.uint32),
+        np.empty(outputs, np.float32),
+        fetched,
+        fetched.view(np.float32),
+    )
 
 
 @numba.njit(inline="always")
-def _add_resampled(work: tuple, first: float, step: float, at: np.ndarray, total: np.ndarray) -> None:
-    """total[n] += line(first + step × at[n]), linear and clamped.
+def _add_resampled(work: tuple, first: float, step: float, at: np.ndarray, totals: np.ndarray, row: int) -> None:
+    """totals[row, n] += line(first + step × at[n]), linear and clamped.
 
     Fetching from the line cannot be vectorised. So it has a loop of its own, which takes both neighbours as one word.
     """
     neighbours, below, share, fetched, pairs = work
     last = np.float32(len(neighbours) - 1)
-    for n in range(len(total)):
+    for n in range(len(at)):
         position = min(max(np.float32(first) + np.float32(step) * at[n], np.float32(0)), last)
         whole = np.int32(position)
         below[n], share[n] = whole, position - np.float32(whole)
-    for n in range(len(total)):
+    for n in range(len(at)):
         fetched[n] = neighbours[below[n]]
-    for n in range(len(total)):
-        total[n] += pairs[2 * n] + share[n] * (pairs[2 * n + 1] - pairs[2 * n])
+    for n in range(len(at)):
+        totals[row, n] += pairs[2 * n] + share[n] * (pairs[2 * n + 1] - pairs[2 * n])
 
 
 @kernel
@@ -113,11 +117,10 @@ def _backproject(
     columns: np.ndarray,
     j0: int,
     i0: int,
-    line: np.ndarray,
-    work: tuple,
 ) -> None:
-    """All frames onto the tile of columns that starts at ``j0``, ``i0``."""
+    """All frames onto the tile of columns that starts at ``j0``, ``i0``. ``columns`` is [j × i, k]."""
     count, nu, nv = frames.shape
+    line, work = _work_space(nv, len(up))
     for n in range(count):
         sin, cos = np.sin(table[n, 0]), np.cos(table[n, 0])
         sid, sdd, u0, v0 = table[n, 1], table[n, 2], table[n, 3], table[n, 4]
@@ -133,7 +136,7 @@ def _backproject(
                 low = np.float32(weight) - high
                 for v in range(nv):
                     line[v] = low * frames[n, below, v] + high * frames[n, below + 1, v]
-                _add_resampled(work, -v0 / dv, sdd * nearness / dv, up, columns[j, i])
+                _add_resampled(work, -v0 / dv, sdd * nearness / dv, up, columns, j * len(left) + i)
 
 
 @kernel
@@ -148,11 +151,10 @@ def _project(
     dv: float,
     rows: np.ndarray,
     frame: np.ndarray,
-    line: np.ndarray,
-    work: tuple,
 ) -> None:
     """Joseph's method: each fan of rays is sampled where it crosses the planes of voxels that face it most."""
     (nu, nv), nk = frame.shape, columns.shape[1]
+    line, work = _work_space(nk, nv)
     sin, cos, sid, sdd, v0 = np.sin(pose[0]), np.cos(pose[0]), pose[1], pose[2], pose[4]
     for pixel in range(nu):
         u = pose[3] + pixel * du
@@ -163,7 +165,6 @@ def _project(
         if abs(db) > abs(da):
             a, da, na, stride_a, b, db, nb, stride_b = b, db, nb, stride_b, a, da, na, stride_a
         slab = max(int(SLAB_MM * abs(da) / sdd + 0.5), 1)
-        total = frame[pixel]
         for first in range(0, na, slab):
             for k in range(nk):
                 line[k] = 0
@@ -183,6 +184,6 @@ def _project(
                 crossed, depth = crossed + 1, depth + share
             if crossed:
                 scale = depth / crossed / spacing[2]
-                _add_resampled(work, v0 * scale - origin[2] / spacing[2], dv * scale, rows, total)
+                _add_resampled(work, v0 * scale - origin[2] / spacing[2], dv * scale, rows, frame, pixel)
         for v in range(nv):
-            total[v] *= np.sqrt(sdd * sdd + u * u + (v0 + v * dv) ** 2) / abs(da)
+            frame[pixel, v] *= np.sqrt(sdd * sdd + u * u + (v0 + v * dv) ** 2) / abs(da)

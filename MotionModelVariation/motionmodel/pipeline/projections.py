@@ -11,6 +11,7 @@ from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
 from motionmodel.cbct import coverage, rtk
 from motionmodel.cbct.breathing import find_breathing, signal_at_frames
+from motionmodel.cbct.export import needs_rtk
 from motionmodel.cbct.exposure import calibrated, without_blanks
 from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
 from motionmodel.cbct.geometry import Geometry
@@ -66,6 +67,8 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) 
         raise InputError(f"The reference phase must be from 0 to {count - 1}, not {first}.")
     if settings.reconstructor == "rtk":
         rtk.require_rtk("The rtk reconstructor")
+    if needs_rtk(folder):
+        progress(0, "Loading RTK to read the projections")
     recording = calibrated(open_recording(folder, settings.patient_position))
     grid = _checked_grid(recording, settings)
     trace = read_trace(settings.signal) if settings.signal else None
