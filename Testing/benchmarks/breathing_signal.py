@@ -1,6 +1,7 @@
 """How well the signal in the projections follows the true motion, on real anatomy that breathes to real traces.
 
-usage: python Testing/benchmarks/breathing_signal.py SHARED
+usage: python Testing/benchmarks/breathing_signal.py SHARED [SIMULATION...]
+Given courses that the yardstick simulated, it measures their days instead.
 """
 
 import sys
@@ -21,7 +22,9 @@ from motionmodel.cbct.sorting import find_peaks, level_exhales
 from motionmodel.grid import Grid
 from motionmodel.phantom.scanner import WATER_PER_MM, Protocol, irregular_breathing
 from motionmodel.phantom.thorax import Thorax
+from motionmodel.pipeline.projections import prepare
 from motionmodel.sampling import resample, warp
+from motionmodel.settings import BuildSettings
 
 VOXEL_MM = 3.0
 LEVELS = np.arange(-0.7, 2.5, 0.1)
@@ -163,13 +166,22 @@ def judge(frames, geometry, times_s, truth):
         signal = signal_in(frames, geometry, times_s)
     except InputError as error:
         return f"refused: {str(error).partition('.')[0]}"
-    if not truth.any():
-        return "FALSE BREATHING"
+    return compared(signal, truth) if truth.any() else "FALSE BREATHING"
+
+
+def compared(signal, truth):
     correlations = (f"{np.corrcoef(signal, true)[0, 1]:.3f}" for true in (truth, level_exhales(truth)))
     return " | ".join([*correlations, *map(str, miscounted(truth, signal))])
 
 
-if __name__ == "__main__":
+def main(shared, *simulations):
     print("Anatomy | Case | Correlation | Without the drift | Breaths | Missed | Made up")
-    for case in cases():
-        print(case.anatomy, case.label, judge(*simulate(Path(sys.argv[1]), case)), sep=" | ", flush=True)
+    for day in (day for simulation in simulations for day in sorted(simulation.glob("course/day*"))):
+        scan, truth = prepare(day, BuildSettings()), np.load(day.parents[1] / "truth" / f"{day.name}.npz")
+        print(day.parents[1].name, day.name, compared(scan.amplitude, truth["weights"][:, 0]), sep=" | ", flush=True)
+    for case in [] if simulations else cases():
+        print(case.anatomy, case.label, judge(*simulate(shared, case)), sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

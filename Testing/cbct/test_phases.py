@@ -8,8 +8,10 @@ import pytest
 import SimpleITK as sitk
 
 from cbct import writers
-from cbct.shapes import MARKER_LPS, Orbit, breaths, chest, marker_lps, project
+from cbct.shapes import MARKER_LPS, WATER, Orbit, breaths, chest, marker_lps, project
 from enginekit.errors import InputError
+from motionmodel.cbct.exposure import calibrated
+from motionmodel.cbct.reading import open_recording
 from motionmodel.phantom.scanner import Protocol, scan_thorax
 from motionmodel.phantom.thorax import Thorax
 from motionmodel.pipeline import projections
@@ -76,6 +78,20 @@ def test_the_collimators_shadow_is_left_out(tmp_path, orbit, depth, position):
     assert scan.geometry.shape == pytest.approx((54, 42), abs=2)
     assert np.percentile(np.mean(phases.images, 0), 99.5) < 300
     assert_tumour_follows(scan, phases, depth)
+
+
+@pytest.mark.parametrize("offset_mm", [-150, 115])
+def test_the_skin_on_an_offset_panel_is_no_shadow(tmp_path, offset_mm):
+    orbit = Orbit(np.arange(0, 360, 30.0), (128, 32), offset_mm)
+    folder = writers.stack(tmp_path, project([((0, 0, 0), (90, 90, 900), WATER)], orbit), orbit)
+    assert calibrated(open_recording(folder)).shadow == ((0, 0), (0, 0))
+
+
+@pytest.mark.parametrize(("radius_mm", "added", "air"), [(100, 0.5, 0.5), (100, -1, -1), (150, 0, 0)])
+def test_air_is_found_only_where_it_is_seen(tmp_path, radius_mm, added, air):
+    orbit = Orbit(np.arange(0, 360, 30.0))
+    frames = project([((0, 0, 0), (radius_mm, radius_mm, 900), WATER / 2)], orbit) + added
+    assert calibrated(open_recording(writers.stack(tmp_path, frames, orbit))).air == pytest.approx(air)
 
 
 def test_unexposed_and_blank_frames_are_left_out_but_keep_their_rows(export, tmp_path, depth):

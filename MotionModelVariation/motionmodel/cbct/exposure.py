@@ -13,7 +13,9 @@ BLANK_CONTRAST = 0.1
 SHADOW_STEP, PENUMBRA_MM = 1.0, 16.0
 """At the edge of the collimator's shadow, the line integrals fall by at least this much within this distance."""
 AIR_SPREAD, AIR_SHARE = 0.1, 0.003
-"""The brightest pixels are air if at least this share of all pixels lies this close to them."""
+"""Air holds at least this share of the pixels, within this much of the lowest value."""
+THINNEST_PATH = 2.0
+"""Some ray through any chest has a lower line integral than this."""
 MAX_TRANSMISSION = 1.5
 
 
@@ -30,15 +32,16 @@ def calibrated(recording: Recording) -> Recording:
             f"The frames in {frames.source} look like the share of the beam that got through. "
             "Save line integrals, which are minus its logarithm."
         )
-    brightest = sample.min(0)
-    lit = [_lit(brightest.min(1 - axis), binning * frames.pitch_mm[axis]) for axis in (0, 1)]
-    if any(binning * (stop - start) < MIN_PIXELS / 2 for start, stop in lit):
-        raise InputError(f"The beam reaches only a sliver of the frames in {frames.source}. Use a cone-beam scan.")
-    shadow = [(binning * start, binning * (n - stop)) for (start, stop), n in zip(lit, brightest.shape)]
-    lowest = np.median(np.sort(sample.min((1, 2)))[:5])
-    air = sample[sample < lowest + AIR_SPREAD]
-    level = float(np.median(air)) if air.size >= AIR_SHARE * sample.size else 0.0
-    return replace(recording, shadow=tuple(shadow), air=level)
+    brightest, shadow = sample.min(0), []
+    for axis, offset_mm in enumerate((recording.poses.offset_u_mm, recording.poses.offset_v_mm)):
+        profile, pitch_mm = brightest.min(1 - axis), binning * frames.pitch_mm[axis]
+        central_ray = len(profile) / 2 - (np.mean(offset_mm) + frames.centre_mm[axis]) / pitch_mm
+        ends = (profile, central_ray), (profile[::-1], len(profile) - central_ray)
+        low, high = (binning * _shadow_width(*end, pitch_mm) for end in ends)
+        if frames.shape[axis] - low - high < MIN_PIXELS / 2:
+            raise InputError(f"The beam reaches only a sliver of the frames in {frames.source}. Use a cone-beam scan.")
+        shadow.append((low, high))
+    return replace(recording, shadow=tuple(shadow), air=_air(sample))
 
 
 def without_blanks(recording: Recording, frames: np.ndarray) -> tuple[Recording, np.ndarray]:
@@ -60,16 +63,23 @@ def _shown(frames: np.ndarray, recording: Recording) -> np.ndarray:
     return contrast > BLANK_CONTRAST * np.median(contrast)
 
 
-def _lit(brightest: np.ndarray, pitch_mm: float) -> tuple[int, int]:
-    """The first and last-plus-one lit pixels, from the lowest line integral that each row or column ever holds."""
+def _air(sample: np.ndarray) -> float:
+    """Rays through air pile up at the lowest value. Without such a pile, believable values are left as they are."""
+    lowest = np.median(np.sort(sample.min((1, 2)))[:5])
+    near = sample[sample < lowest + 2 * AIR_SPREAD]
+    air = near[near < lowest + AIR_SPREAD]
+    piled_up = air.size >= AIR_SHARE * sample.size and air.size > near.size / 2
+    return float(np.median(air)) if piled_up or not 0 < lowest < THINNEST_PATH else 0.0
+
+
+def _shadow_width(brightest: np.ndarray, central_ray: float, pitch_mm: float) -> int:
+    """How many rows or columns are in shadow, from the lowest line integral that each ever holds.
+
+    The body can look alike on an offset panel. But it covers the central ray, which a collimator never does.
+    """
     reach = min(max(round(PENUMBRA_MM / pitch_mm), 2), len(brightest) // 4)
-    return _shadow_width(brightest, reach), len(brightest) - _shadow_width(brightest[::-1], reach)
-
-
-def _shadow_width(brightest: np.ndarray, reach: int) -> int:
-    """No anatomy is that much darker at every angle, from the panel's edge up to a straight line."""
     step = np.minimum.accumulate(brightest)[:-reach] - brightest[reach:]
-    if not (edges := np.flatnonzero(step[: len(brightest) // 2] >= SHADOW_STEP)).size:
+    if not (edges := np.flatnonzero(step[: max(int(central_ray) - reach, 0)] >= SHADOW_STEP)).size:
         return 0
     penumbra = brightest[edges[-1] : edges[-1] + reach + 1]
     # One more pixel, since the shadow moves as the gantry sags.
