@@ -1,6 +1,9 @@
 """Register phase images as one cycle."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import ndimage
 
 from enginekit.progress import SILENT, Progress
 from motionmodel.motion import Phases
@@ -13,7 +16,7 @@ COARSEST_MM = 8.0
 MAX_SAMPLES = 40e6
 """Over all phases, at the finest level. Larger images are registered at a coarser spacing than their own."""
 STIFFNESS = 10.0
-LEAST_NOISE = 0.005
+LEAST_NOISE = 0.012
 """As a share of the range from air to soft tissue."""
 ITERATIONS = (6, 10, 12)
 """From the finest level up. Coarser ones take the last."""
@@ -22,7 +25,7 @@ NODE_VOXELS = 2
 
 def register_cycle(phases: Phases, progress: Progress = SILENT) -> list[np.ndarray]:
     """The [k, j, i, 3] fields in LPS mm from the first phase to each of the others."""
-    grid = phases.grid
+    grid, phases = phases.grid, _continued(phases)
     full = Box(grid.shape, grid.spacing_mm[::-1], (0.0, 0.0, 0.0))
     spacings = _spacings_mm(full, len(phases.images))
     cycle = Cycle.at_rest(len(phases.images), full.with_spacing(NODE_VOXELS * spacings[-1]))
@@ -33,6 +36,14 @@ def register_cycle(phases: Phases, progress: Progress = SILENT) -> list[np.ndarr
     cycle.finish()
     to_lps = np.reshape(grid.direction, (3, 3)).T[::-1].astype(f4)
     return each(lambda n: np.tensordot(cycle.from_first(n, full), to_lps, (0, 0)), range(1, len(phases.images)))
+
+
+def _continued(phases: Phases) -> Phases:
+    """With the nearest seen value outside the view, whose rim would otherwise be the strongest edge, and stand still."""
+    if phases.view is None:
+        return phases
+    nearest = ndimage.distance_transform_edt(~phases.view, return_distances=False, return_indices=True)
+    return replace(phases, images=[image[tuple(nearest)] for image in phases.images])
 
 
 def _spacings_mm(full: Box, phases: int) -> list[float]:
@@ -48,7 +59,6 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
     dark, bright = np.percentile(images[0][::2, ::2, ::2], [2, 98])
     least_noise = LEAST_NOISE * (bright - dark or 1)
     view = np.ones(box.shape, f4) if phases.view is None else (resample(phases.view, full, box) > 0.99).astype(f4)
-    trust = np.maximum(resample(view, box, cycle.lattice), f4(1e-3))
     view, rimmed = np.pad(view, 1), box.padded()
     for _ in range(iterations):
         residuals = each(lambda n: cycle.to_template(n, images[n], box), range(len(images)))
@@ -59,4 +69,6 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
         for residual, inside in zip(residuals, seen):
             residual -= template
             residual *= inside
+        partners = np.maximum(sum(weights) - 1, f4(1e-3)) / (len(images) - 1)
+        trust = resample(partners, box, cycle.lattice)
         cycle.improve(template, residuals, box, trust, STIFFNESS * phases.grid.voxel_mm**0.7, least_noise)
