@@ -73,9 +73,8 @@ class Head:
 
     @cached_property
     def skin_lps(self) -> np.ndarray:
-        """A few thousand points on the outline."""
-        points = self.density.points_where(self.inside ^ np.roll(self.inside, 1, axis=2))
-        return points[:: 1 + len(points) // 4000]
+        """Both ends of every row of voxels. They span the head from any side."""
+        return self.density.points_where(self.inside ^ np.roll(self.inside, 1, axis=2))
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,7 +70,7 @@ class Training:
 
     networks: tuple[str, ...] = NETWORKS
     hidden_neurons: int = 16
-    weight_decay: float = 1.0
+    weight_decay: float = 2.0
     seed: int = 0
 
     def __post_init__(self) -> None:

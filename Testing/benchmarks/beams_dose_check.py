@@ -19,9 +19,9 @@ HELD_OUT_MM = (14, 18, 20, 40)
 BEYOND_BUILD_UP_MM = 16
 
 
-def tank():
-    """Water whose surface is the plane y = 0, facing gantry 0."""
-    grid = Volume.covering(np.array([[-30, 0, -30], [30, 320, 30]]), 2.0)
+def tank(half_width_mm=10):
+    """Water whose surface is the plane y = 0, facing gantry 0. Only the rays' own paths count, so it can be narrow."""
+    grid = Volume.covering(np.array([[-half_width_mm, 0, -half_width_mm], [half_width_mm, 320, half_width_mm]]), 2.0)
     grid.array[1:-1, 1:-1, 1:-1] = 1
     return Head(grid)
 

@@ -58,13 +58,13 @@ def peer_field(grid, inside, side_mm):
         "generator": "photonSingleBixel",
         "gantry_angles": [BEAM[0]],
         "couch_angles": [BEAM[1]],
-        "bixel_width": side_mm,
         "iso_center": ISOCENTRE[None],
     }
     plan.prop_dose_calc = {"dose_grid": ct.grid, "enable_dij_sampling": False}
     steering = pyRadPlan.generate_stf(ct, cst, plan)
+    steering.beams[0].bixel_width = side_mm
     seconds, result = fastest(lambda: pyRadPlan.calc_dose_forward(ct, cst, steering, plan, np.ones(1)), 3)
-    return seconds, sitk.GetArrayFromImage(result.physical_dose)
+    return seconds, sitk.GetArrayFromImage(result.physical_dose.values)
 
 
 def our_field(grid, inside, side_mm):

@@ -33,15 +33,13 @@ def ct_density(hounsfield: Volume, body: Solid | None, source: str) -> Volume:
     """Without an outline, the body is the largest piece of tissue, with its cavities."""
     from scipy import ndimage
 
-    if hounsfield.array.min() > TISSUE_HU or not (hounsfield.array > TISSUE_HU).any():
-        raise InputError(f"{source} does not hold both air and tissue in Hounsfield units. Choose the planning CT.")
     if body:
         inside = body.contains(hounsfield.points())
         if np.count_nonzero(hounsfield.array[inside] > TISSUE_HU) <= 0.6 * inside.sum():
             raise InputError(f"The outline '{body.name}' does not fit {source}. Choose the CT that it was drawn on.")
     else:
         pieces, _ = ndimage.label(hounsfield.array > TISSUE_HU)
-        largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+        largest = pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
         inside = np.array([ndimage.binary_fill_holes(plane) for plane in largest])
     density = np.interp(hounsfield.array, *DENSITY_BY_HU) * inside
     return _checked(hounsfield.holding(density.astype(np.float32)), source)

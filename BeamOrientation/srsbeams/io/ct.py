@@ -47,11 +47,14 @@ class Scan:
 
 def read_ct(path: Path, frame_uid: str = "") -> Scan:
     """From a folder, the longest CT series; one in the given frame of reference comes first."""
-    if is_image(path):
-        image = read_image(path)
-        if image.GetNumberOfComponentsPerPixel() > 1:
-            raise InputError(f"{path} holds vectors or colours. Choose the planning CT.")
-        return Scan(image)
+    scan = Scan(read_image(path)) if is_image(path) else _read_series(path, frame_uid)
+    values = sitk.GetArrayViewFromImage(scan.image)
+    if values.ndim > 3 or not np.nanmin(values) < AIR_HU / 2 < np.nanmax(values):
+        raise InputError(f"{path} does not hold both air and tissue in Hounsfield units. Choose the planning CT.")
+    return scan
+
+
+def _read_series(path: Path, frame_uid: str) -> Scan:
     series: dict[str, list[Header]] = {}
     for header in find_headers([path]):
         if header.modality == "CT":

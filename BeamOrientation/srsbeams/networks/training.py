@@ -17,7 +17,7 @@ from srsbeams.settings import MAX_BEAMS, Training
 
 LEARNING_RATE = 0.01
 MOST_EPOCHS = 1000
-LEAST_GAIN = 0.01
+LEAST_GAIN = 0.001
 """Training stops once five epochs in a row have each lowered the loss by less than this."""
 FEWEST_IN_REGION = 20
 HELD_OUT_SHARE = 100 / 617

@@ -14,7 +14,7 @@ from srsbeams.io.structures import is_image, read_structures
 from srsbeams.settings import ROLES
 from srsbeams.synthetic.heads import make_patient
 
-SAMPLE_PATIENT = (7, 1)
+SAMPLE_PATIENT = (7, 38)
 
 
 def inspect(paths: Sequence[Path | str]) -> dict[str, Any]:

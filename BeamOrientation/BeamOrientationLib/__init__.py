@@ -1,0 +1,1 @@
+"""The Slicer layer over srsbeams: panel, logic and scene nodes."""

@@ -1,0 +1,195 @@
+"""What the module does, without its panel.
+
+Each long action is a job. The panel starts it with ``logic.runner.start(job)``; a script blocks on it::
+
+    logic = BeamOrientationLogic()
+    logic.runner.run(logic.open_files(["/data/RS.dcm"]))
+    logic.state.change(target="PTV", dose_gy=18)
+    print(logic.runner.run(logic.suggest()).beams())
+"""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from BeamOrientationLib import scene_inputs, views
+from BeamOrientationLib.files import save_bytes, scratch_folder
+from BeamOrientationLib.results import Results
+from BeamOrientationLib.state import State
+from enginekit.errors import InputError
+from enginekit.tables import write_table
+from SlicerJobsLib.engine import Engine
+from SlicerJobsLib.jobs import Job, JobRunner, Step
+from srsbeams.settings import Sector
+
+MODULE_FOLDER = Path(__file__).resolve().parents[1]
+ENGINE = Engine("srsbeams", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "BeamOrientation-requirements.txt")
+
+
+class BeamOrientationLogic(ScriptedLoadableModuleLogic):
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner = JobRunner()
+        self.state = State(self.getParameterNode)
+        self._results: Results | None = None
+
+    @property
+    def results(self) -> Results | None:
+        node = self.state.reference("results")
+        if not self._results or self._results.node is not node:
+            self._results = Results(node) if node else None
+        return self._results
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a choice has changed since the results were computed."""
+        return self.results is not None and self.results.record["inputs"] != self._inputs()
+
+    def open_files(self, paths: Sequence[Path | str]) -> Job:
+        """Take a patient's structures from RTSTRUCT or segmentation files."""
+        files = [str(Path(path).absolute()) for path in paths]
+        yield Step(_("Reading the structures"))
+        self._start_patient((yield from ENGINE.call("inspect", *files)), files, None)
+
+    def use_segmentation(self, node: Any) -> Job:
+        """Take a patient's structures from a segmentation in the scene."""
+        yield Step(_("Reading the structures"))
+        with scratch_folder() as scratch:
+            found = yield from ENGINE.call("inspect", scene_inputs.write_segmentation(node, scratch))
+        self._start_patient(found, [], node)
+
+    def load_sample(self) -> Job:
+        yield Step(_("Making a synthetic patient"))
+        folder = tempfile.mkdtemp(prefix="BeamSample-", dir=slicer.app.temporaryPath)
+        made = yield from ENGINE.call("sample", f"--out={folder}")
+        yield from self.open_files([made["path"]])
+        self.state.change(target=made["target"], dose_gy=made["dose_gy"])
+
+    def suggest(self, edited: Sequence[Sequence[float]] | None = None) -> Job:
+        """Return the results. ``edited`` are the user's own (gantry, couch) pairs, to compare and to export."""
+        choices, segmentation, ct = self.state.choices, self.state.reference("segmentation"), self.state.reference("ct")
+        if not (choices.files or segmentation):
+            raise InputError(_("Open the structures, or pick a segmentation, first."))
+        if not choices.target:
+            raise InputError(_("Choose the target first."))
+        inputs = self._inputs()
+        yield Step(_("Reading the structures"))
+        with scratch_folder() as scratch:
+            files = choices.files or [scene_inputs.write_segmentation(segmentation, scratch)]
+            options = [*choices.lesion_options(), *choices.setting_options(), self._limits(scratch)]
+            if ct:
+                options.append(f"--ct={scene_inputs.write_ct(ct, scratch)}")
+            if edited is not None:
+                options.append(f"--edited={_table(scratch / 'edited.csv', ('gantry_deg', 'couch_deg'), edited)}")
+            yield from ENGINE.call("suggest", *files, *options, f"--out={scratch / 'results'}")
+            yield Step(_("Drawing the plan"))
+            results = Results.load(scratch / "results", inputs)
+        moved = not self.results or self.results.record["isocentre_lps"] != results.record["isocentre_lps"]
+        self._replace_results(results)
+        views.present(results, ct, aim=moved)
+        return results
+
+    def compare_with(self, paths: Sequence[Path | str]) -> Job:
+        """Set RTDOSE or RTPLAN files, or tables of beams, beside the present plan, in place of any earlier ones."""
+        before = self.state.choices.other_plans
+        results, done = self.require_results(), False
+        self.state.change(other_plans=[str(Path(path).absolute()) for path in paths])
+        try:
+            yield from self.suggest(results.beams().tolist() if results.plan_names[0] == "edited" else None)
+            done = True
+        finally:
+            if not done and not slicer.mrmlScene.IsClosing():
+                self.state.change(other_plans=before)
+
+    def show(self, index: int) -> None:
+        results = self.require_results()
+        results.show(index)
+        views.present(results, self.state.reference("ct"), aim=False)
+
+    def export(self, name: str, path: Path | str) -> None:
+        """Save ``beams.csv``, ``plan.dcm`` or ``report.html``."""
+        results = self.require_results()
+        if self.outdated:
+            raise InputError(_("A choice has changed since these beams were suggested. Suggest again, then export."))
+        if any(Path(path).resolve() == Path(read).resolve() for read in self._files_read()):
+            raise InputError(_("{path} is one of the inputs. Choose another name.").format(path=path))
+        save_bytes(Path(path), results.file(name))
+
+    def train(self, plans: Path | str, out: Path | str) -> Job:
+        """Train on a folder of DICOM-RT plans or a table, use the model from now on, and return what the engine says."""
+        with scratch_folder() as scratch:
+            options = Path(plans).absolute(), f"--out={Path(out).absolute()}", self._limits(scratch)
+            trained = yield from ENGINE.call("train", *options)
+        self.state.change(model=trained["out"], network="")
+        return trained
+
+    def train_synthetic(self, out: Path | str, *options: str) -> Job:
+        """Run ``demo``, with its options, and use its synthetic model. Returns the path of its report."""
+        evaluated = yield from ENGINE.call("demo", f"--out={Path(out).absolute()}", *options)
+        self.state.change(model=str(Path(evaluated["out"]).with_name("model")), network="")
+        return Path(evaluated["out"]) / "report.html"
+
+    def evaluate(self, plans: Path | str, out: Path | str) -> Job:
+        """Evaluate the model on plans that it has not seen. Returns the path of the report."""
+        choices = self.state.choices
+        if not choices.model:
+            raise InputError(_("Choose or train a model first."))
+        with scratch_folder() as scratch:
+            options = f"--out={Path(out).absolute()}", *choices.setting_options(), self._limits(scratch)
+            evaluated = yield from ENGINE.call(
+                "evaluate", Path(choices.model).absolute(), Path(plans).absolute(), *options
+            )
+        return Path(evaluated["out"]) / "report.html"
+
+    def require_results(self) -> Results:
+        if not (self.results and self.results.whole):
+            raise InputError(_("The scene holds no results, or some were deleted. Suggest beams again."))
+        return self.results
+
+    def _start_patient(self, found: dict[str, Any], files: list[str], segmentation: Any) -> None:
+        """Nothing that belongs to the last patient stays."""
+        if not found["structures"]:
+            raise InputError(_("{path} holds no structures. Choose an RTSTRUCT.").format(path=files[0]))
+        with slicer.util.NodeModify(self.state.node()):
+            self._replace_results(None)
+            self.state.refer("segmentation", segmentation)
+            self.state.refer("ct", None)
+            self.state.change(
+                files=files,
+                structures=list(dict.fromkeys([*found["targets"], *found["structures"]])),
+                target=next(iter(found["targets"]), ""),
+                matched=found["organs"],
+                organs={},
+                avoid="",
+                position="",
+                other_plans=[],
+            )
+
+    def _replace_results(self, results: Results | None) -> None:
+        old = self.results
+        self.state.refer("results", results.node if results else None)
+        if old:
+            old.remove()
+
+    def _limits(self, scratch: Path) -> str:
+        return f"--limits={_table(scratch / 'limits.csv', Sector._fields, self.state.choices.limits)}"
+
+    def _files_read(self) -> list[str]:
+        return [*self.state.choices.files, *self.state.choices.other_plans]
+
+    def _inputs(self) -> str:
+        ct = self.state.reference("ct")
+        return hashlib.sha256(json.dumps([asdict(self.state.choices), ct and ct.GetName()]).encode()).hexdigest()
+
+
+def _table(path: Path, columns: Sequence[str], rows: Sequence[Sequence[float]]) -> Path:
+    write_table(path, columns, (dict(zip(columns, row)) for row in rows))
+    return path

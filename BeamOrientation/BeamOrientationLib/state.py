@@ -1,0 +1,76 @@
+"""What the user has chosen, kept in the scene's parameter node so that a saved scene restores it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from srsbeams.settings import DEFAULTS
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Empty text and 0 leave the choice to the engine."""
+
+    files: list[str] = field(default_factory=list)
+    structures: list[str] = field(default_factory=list)
+    """The names that the files, or the segmentation, hold."""
+    matched: dict[str, str] = field(default_factory=dict)
+    """The organs that were found by name; ``organs`` holds the user's corrections."""
+    organs: dict[str, str] = field(default_factory=dict)
+    avoid: str = ""
+    target: str = ""
+    dose_gy: float = 18.0
+    position: str = ""
+    model: str = ""
+    network: str = ""
+    beams: int = 0
+    couch_positions: int = DEFAULTS.couch_positions
+    sparing: float = DEFAULTS.sparing
+    margin: float = DEFAULTS.margin_mm
+    machine: str = DEFAULTS.machine
+    limits: list[list[float]] = field(default_factory=lambda: [list(sector) for sector in DEFAULTS.limits])
+    other_plans: list[str] = field(default_factory=list)
+
+    def setting_options(self) -> list[str]:
+        names = ("couch_positions", "sparing", "margin", "machine", *(["beams"] if self.beams else []))
+        return [f"--{name.replace('_', '-')}={getattr(self, name)}" for name in names]
+
+    def lesion_options(self) -> list[str]:
+        optional = ("avoid", "position", "model", *(["network"] if self.model else []))
+        return [
+            f"--target={self.target}",
+            f"--dose={self.dose_gy}",
+            *(f"--{name}={getattr(self, name)}" for name in optional if getattr(self, name)),
+            *(f"--organ={role}={name}" for role, name in self.organs.items()),
+            *(f"--plan={path}" for path in self.other_plans),
+        ]
+
+
+class State:
+    """A typed window on the parameter node, which is looked up each time since clearing the scene may replace it."""
+
+    def __init__(self, find_node: Callable[[], Any]) -> None:
+        self.node = find_node
+
+    @property
+    def is_newer(self) -> bool:
+        """Whether a later version of the module saved it."""
+        return int(self.node().GetParameter("format_version") or FORMAT_VERSION) > FORMAT_VERSION
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(**json.loads(self.node().GetParameter("choices") or "{}"))
+
+    def change(self, **changes: Any) -> None:
+        self.node().SetParameter("format_version", str(FORMAT_VERSION))
+        self.node().SetParameter("choices", json.dumps(asdict(replace(self.choices, **changes))))
+
+    def reference(self, role: str) -> Any:
+        """``segmentation``, ``ct`` or ``results``."""
+        return self.node().GetNodeReference(role)
+
+    def refer(self, role: str, node: Any) -> None:
+        self.node().SetNodeReferenceID(role, node.GetID() if node else None)

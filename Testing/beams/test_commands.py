@@ -1,0 +1,249 @@
+"""The command line and the Python calls, from files to files."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+import srsbeams
+from beams.shapes import STORED_MODEL, beams_in, changed, collides, table, write_dose
+from enginekit.output import output_folder
+from enginekit.progress import Progress
+from srsbeams.io.structures import read_structures
+from srsbeams.pipeline import results
+from srsbeams.pipeline.archive import Archive
+
+LESION = ("--target", "PTV_1", "--dose", 18)
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+@pytest.fixture(scope="module")
+def suggested(rtstruct, tmp_path_factory):
+    def name(dataset):
+        dataset.PatientName = "Secret^Name"
+        dataset.StructureSetROISequence[7].ROIName = "=<b>$x^$"
+
+    folder = tmp_path_factory.mktemp("suggestion")
+    named = changed(rtstruct, folder / "RS.dcm", name)
+    return srsbeams.suggest(srsbeams.Patient(named), "=<b>$x^$", 18, folder / "out", model=STORED_MODEL)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return srsbeams.demo(tmp_path_factory.mktemp("demo"), lesions=24, held_out=2).folder.parent
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_suggestion_shows_the_proposal_and_its_refinement(suggested):
+    folder = suggested.folder
+    assert (folder / "beams.csv").read_text().startswith("beam,gantry_deg,couch_deg")
+    assert [row["plan"] for row in table(folder / "comparison.csv")] == ["refined", "ann3 (synthetic)", "template"]
+    assert (beams_in(folder / "beams.csv") == suggested.beams).all() and not collides(suggested.beams)
+    assert (beams_in(folder / "proposal.csv") == suggested.plans[1].beams).all()
+    assert "The model is synthetic" in (folder / "report.html").read_text(encoding="utf-8")
+    dose = sitk.ReadImage(folder / "dose_1.nrrd")
+    at_isocentre = dose.EvaluateAtPhysicalPoint(suggested.case.isocentre_lps.tolist())
+    assert at_isocentre == pytest.approx(suggested.plans[0].dose.at(suggested.case.isocentre_lps), rel=0.02)
+
+
+def test_the_exported_plan_is_unapproved_and_belongs_with_the_structures(suggested, rtstruct):
+    plan, structures = pydicom.dcmread(suggested.folder / "plan.dcm"), pydicom.dcmread(rtstruct)
+    assert (plan.ApprovalStatus, plan.PatientID, plan.StudyInstanceUID) == (
+        "UNAPPROVED",
+        "TEST-1",
+        structures.StudyInstanceUID,
+    )
+    assert plan.ReferencedStructureSetSequence[0].ReferencedSOPInstanceUID == structures.SOPInstanceUID
+    assert plan.FrameOfReferenceUID == structures.ReferencedFrameOfReferenceSequence[0].FrameOfReferenceUID
+    points = [beam.ControlPointSequence[0] for beam in plan.BeamSequence]
+    assert [[point.GantryAngle, point.PatientSupportAngle] for point in points] == suggested.beams.tolist()
+    assert list(points[0].IsocenterPosition) == pytest.approx(suggested.case.isocentre_lps, abs=0.01)
+    assert (
+        "synthetic" in plan.RTPlanDescription
+        and "BeamMeterset" not in plan.FractionGroupSequence[0].ReferencedBeamSequence[0]
+    )
+
+
+def test_names_stay_text_and_the_patients_name_stays_out(suggested):
+    assert table(suggested.folder / "dvh.csv")[0]["structure"] == "'=<b>$x^$"
+    assert "<b>" not in (suggested.folder / "report.html").read_text(encoding="utf-8")
+    assert not any(b"Secret" in data for data in contents(suggested.folder).values())
+
+
+def test_compare_plans_tables_and_doses_then_pool_them(run, refused, rtstruct, suggested, tmp_path):
+    frame, origin = read_structures([rtstruct])[0].frame_uid, suggested.case.isocentre_lps - 25
+    grid = origin, (1, 0, 0, 0, 1, 0), np.arange(50.0)
+    dose = write_dose(tmp_path / "RD.dcm", suggested.plans[0].dose.at, *grid, frame=frame, step=(1.25, 1))
+    plans = (
+        "--reference",
+        suggested.folder / "plan.dcm",
+        "--plan",
+        f"TPS={dose}",
+        "--plan",
+        suggested.folder / "beams.csv",
+    )
+    printed = run("compare", rtstruct, *LESION, *plans, "--plan=template", "--out", tmp_path / "a")
+    reference, exported, same, template = table(tmp_path / "a" / "comparison.csv")
+    assert "of 'Eye_R' lies outside the dose grid" in printed
+    assert float(exported["gamma_60_percent"]) == float(same["gamma_99_percent"]) == 100
+    assert float(template["gamma_60_percent"]) < 100 and float(same["angle_error_deg"]) < 0.001
+    for figure in ("target_max_percent", "gradient_index", "v12_cc"):
+        assert float(exported[figure]) == pytest.approx(float(reference[figure]), rel=0.04)
+
+    run("pool", tmp_path / "a", tmp_path / "a", "--out", tmp_path / "pooled")
+    summary = {(row["plan"], row["figure"]): row for row in table(tmp_path / "pooled" / "summary.csv")}
+    difference = float(template["v12_cc"]) - float(reference["v12_cc"])
+    assert float(summary["template", "v12_cc"]["rms_difference"]) == pytest.approx(abs(difference), abs=1e-4)
+    assert "as its reference" in refused("pool", tmp_path / "a", suggested.folder, "--out", tmp_path / "b")
+    elsewhere = write_dose(tmp_path / "RD2.dcm", suggested.plans[0].dose.at, *grid)
+    assert "frames of reference" in refused(
+        "compare", rtstruct, *LESION, "--reference", elsewhere, "--out", tmp_path / "b"
+    )
+
+
+def test_bad_input_is_named_and_leaves_nothing(refused, rtstruct, tmp_path):
+    def open_contour(dataset):
+        dataset.ROIContourSequence[7].ContourSequence[2].ContourGeometricType = "OPEN_PLANAR"
+
+    def other_frame(dataset):
+        for roi in dataset.StructureSetROISequence:
+            roi.ReferencedFrameOfReferenceUID = "1.2.3"
+
+    def no_target(dataset):
+        del dataset.StructureSetROISequence[7:]
+
+    (tmp_path / "colliding.csv").write_text("gantry_deg,couch_deg\n0,0\n90,45\n")
+    (tmp_path / "cut.dcm").write_bytes(rtstruct.read_bytes()[:50_000])
+    cases = {
+        "no structure named 'PTV_9'. Choose one of: BODY": (rtstruct, "--target=PTV_9", "--dose=18"),
+        "no structure is typed or named as a target": (changed(rtstruct, tmp_path / "a", no_target), "--dose=18"),
+        "'PTV_1' has an open contour at z =": (changed(rtstruct, tmp_path / "b", open_contour), *LESION),
+        "different frames of reference": (rtstruct, changed(rtstruct, tmp_path / "c", other_frame), *LESION),
+        "cut.dcm is damaged": (tmp_path / "cut.dcm", *LESION),
+        "absent does not exist": (tmp_path / "absent", *LESION),
+        "beam 2 (gantry 90°, couch 45°) lies outside": (rtstruct, *LESION, "--edited", tmp_path / "colliding.csv"),
+        "no organ called 'liver'": (rtstruct, *LESION, "--organ=liver=BODY"),
+        "number of beams is 15": (rtstruct, *LESION, "--beams=15"),
+        "no network ann1": (rtstruct, *LESION, "--model", STORED_MODEL, "--network=ann1"),
+    }
+    for message, arguments in cases.items():
+        assert message in refused("suggest", *arguments, "--out", tmp_path / "out")
+        assert not (tmp_path / "out").exists()
+
+
+def test_faults_leave_earlier_results_whole(refused, rtstruct, suggested, tmp_path, monkeypatch):
+    def full(path, *_):
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    out = shutil.copytree(suggested.folder, tmp_path / "out")
+    before = contents(out)
+    with pytest.raises(KeyboardInterrupt), output_folder(out, "beam suggestion"):
+        assert "Another run is writing" in refused("suggest", rtstruct, *LESION, "--out", out)
+        raise KeyboardInterrupt
+    assert "replace the input" in refused("suggest", rtstruct, *LESION, "--edited", out / "beams.csv", "--out", out)
+    assert "holds other files" in refused("suggest", rtstruct, *LESION, "--out", rtstruct.parent)
+    monkeypatch.setattr(results, "write_volume", full)
+    assert "No space left" in refused("suggest", rtstruct, *LESION, "--out", out)
+    assert contents(out) == before
+
+
+def test_an_interrupt_inside_a_net_stops_training_and_keeps_the_model(demo, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        srsbeams.train(demo / "plans.csv", tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_killed_run_keeps_the_earlier_model_and_the_next_run_works(run, demo, tmp_path):
+    arguments = ["train", str(demo / "plans.csv"), "--out", str(tmp_path)]
+    run(*arguments, "--network=ann2")
+    before = (tmp_path / "weights.npz").read_bytes()
+    command = [sys.executable, "-m", "srsbeams", *arguments, "--progress=json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as worker:
+        next(line for line in worker.stdout if b"Training" in line)
+        worker.send_signal(signal.SIGKILL)
+    assert (tmp_path / "weights.npz").read_bytes() == before
+    assert "The best network is ann3 (synthetic)" in run(*arguments, "--network=ann3")
+
+
+def test_the_demo_sets_every_network_beside_the_baselines(demo):
+    rows = table(demo / "evaluation" / "comparison.csv")
+    networks = [f"{name} (synthetic)" for name in ("ann1", "ann2", "ann2-search", "ann3")]
+    assert [row["plan"] for row in rows] == 2 * [
+        "reference",
+        *networks,
+        "refined",
+        "template",
+        "nearest plan",
+        "random",
+    ]
+    assert {row["colliding_beams"] for row in rows} == {"0"}
+    assert min(float(row["v95_percent"]) for row in rows) >= 98.5
+    assert (
+        len(table(demo / "plans.csv")) == 24 and json.loads((demo / "model" / "model.json").read_bytes())["synthetic"]
+    )
+
+
+def test_evaluation_leaves_out_what_the_model_has_seen(run, refused, demo, tmp_path):
+    assert "built on this lesion" in refused("evaluate", demo / "model", demo / "plans.csv", "--out", tmp_path)
+    printed = run("evaluate", STORED_MODEL, demo / "plans.csv", "--out", tmp_path)
+    assert "nearest plan" in printed and len(table(tmp_path / "comparison.csv")) == 24 * 5
+
+
+def test_an_archive_says_what_it_skips_and_why(refused, demo, tmp_path):
+    source = next((demo / "held-out").iterdir())
+    plan, folder = source / "plan-PTV_1.dcm", tmp_path / "2019" / "é x"
+    folder.mkdir(parents=True)
+
+    def variant(name, change, original=plan):
+        def renamed(dataset):
+            dataset.SOPInstanceUID = pydicom.uid.generate_uid()
+            change(dataset)
+
+        changed(original, folder / name, renamed)
+
+    def arc(dataset):
+        dataset.BeamSequence[0].ControlPointSequence[1].GantryAngle = 181
+
+    def elsewhere(dataset):
+        for beam in dataset.BeamSequence:
+            beam.ControlPointSequence[0].IsocenterPosition = [0, 0, 900]
+
+    changed(source / "structures.dcm", folder / "RS", lambda dataset: dataset.StructureSetROISequence.pop(1))
+    variant("organs", lambda dataset: None, source / "structures.dcm")
+    shutil.copy(plan, folder / "0")
+    shutil.copy(plan, folder / "0 copy")
+    (folder / "DICOMDIR").write_bytes(b"\0" * 128 + b"DICM")
+    variant("again", lambda dataset: None)
+    variant("arc", arc)
+    variant("elsewhere", elsewhere)
+    variant("frame", lambda dataset: setattr(dataset, "FrameOfReferenceUID", "1.2.3"))
+    variant("no dose", lambda dataset: delattr(dataset, "DoseReferenceSequence"))
+    variant("orphan", lambda dataset: delattr(dataset, "ReferencedStructureSetSequence"))
+    variant("prone", lambda dataset: setattr(dataset.PatientSetupSequence[0], "PatientPosition", "HFP"))
+    archive = Archive(tmp_path, 4.0, Progress())
+    [(lesion, case)] = archive
+    assert lesion.synthetic and "brainstem" in case.head.organs
+    reasons = ["same beams", "1 arcs", "in no PTV", "frames of", "neither a prescription", "not in the folder", "HFP"]
+    assert len(archive.skipped) == 7 and all(part in one.reason for part, one in zip(reasons, archive.skipped))
+    message = refused("train", tmp_path, "--out", tmp_path / "model")
+    assert "too few plans: 1 usable lesions" in message and "1 arcs" in message
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, srsbeams.cli as c; c.build_parser().format_help(); print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], env=ENVIRONMENT).strip() == b"False"
