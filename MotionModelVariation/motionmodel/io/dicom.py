@@ -1,5 +1,6 @@
 """DICOM slices sorted into days and phases, and stacked into volumes."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
@@ -7,9 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
+from pydicom.uid import RLELossless, UncompressedTransferSyntaxes
 
 from enginekit.errors import InputError
+from enginekit.rtstruct import DAMAGE
 from motionmodel.grid import Grid
 from motionmodel.io.dicom_headers import Slice, slices_in
 from motionmodel.io.images import open_image
@@ -20,6 +24,7 @@ from motionmodel.sources import PhaseSource
 T = TypeVar("T")
 Stack = list[Slice]
 SAME_PLACE_MM = 0.02
+PLAIN_SYNTAXES = (*UncompressedTransferSyntaxes, RLELossless)
 
 
 def find_days(files: Iterable[Path], where: Path) -> dict[str, tuple[PhaseSource, ...]]:
@@ -111,13 +116,23 @@ def _phases(stacks: list[Stack], where: Path) -> tuple[PhaseSource, ...]:
 
 
 def _planes(stack: Stack) -> list[np.ndarray]:
-    frames = {}
-    for path in {one.path for one in stack}:
-        with open_image(path, "GDCMImageIO") as reader:
-            frames[path] = sitk.GetArrayFromImage(reader.Execute())
-        if frames[path].shape != (len(slices_in(path)), *stack[0].shape):
-            raise InputError(f"{path} does not hold the grey slices that its header describes. Export it again.")
+    frames = {path: _frames(slices_in(path)) for path in {one.path for one in stack}}
     return [frames[one.path][one.frame] for one in stack]
+
+
+def _frames(slices: Sequence[Slice]) -> np.ndarray:
+    """A file's [frame, row, column] values. pydicom is the quicker, but only GDCM comes with the JPEG codecs."""
+    path, shape = slices[0].path, (len(slices), *slices[0].shape)
+    try:
+        if slices[0].syntax not in PLAIN_SYNTAXES:
+            with open_image(path, "GDCMImageIO") as reader:
+                return sitk.GetArrayFromImage(reader.Execute()).reshape(shape)
+        with warnings.catch_warnings(action="ignore"):
+            stored = pydicom.dcmread(path, force=True).pixel_array.reshape(shape)
+    except DAMAGE as error:
+        raise InputError(f"{path} is cut off, or lacks the grey slices in its header. Export it again.") from error
+    slope, intercept = np.array([one.rescale for one in slices], np.float32).T[..., None, None]
+    return stored * slope + intercept
 
 
 def _slice_spacing(places: np.ndarray, where: str) -> float:

@@ -19,7 +19,7 @@ TAGS = [
     *("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "PatientID", "PatientName", "Modality", "ImageType"),
     *("SeriesNumber", "SeriesDescription", "ImageComments", "TemporalPositionIdentifier", "Rows", "Columns"),
     *("NominalPercentageOfRespiratoryPhase", "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence", "RescaleSlope", "RescaleIntercept"),
 ]
 
 
@@ -39,6 +39,9 @@ class Slice:
     orientation: tuple[float, ...]
     pixel_mm: tuple[float, ...]
     shape: tuple[int, int]
+    rescale: tuple[float, ...]
+    """Slope and intercept."""
+    syntax: str
 
 
 def slices_in(path: Path) -> tuple[Slice, ...]:
@@ -98,6 +101,8 @@ def _slices(path: Path, dataset: pydicom.Dataset) -> tuple[Slice, ...]:
                 orientation=_numbers(value("ImageOrientationPatient"), 6),
                 pixel_mm=_numbers(value("PixelSpacing"), 2),
                 shape=(int(dataset.Rows), int(dataset.Columns)),
+                rescale=_numbers([value("RescaleSlope") or 1, value("RescaleIntercept") or 0], 2),
+                syntax=str(dataset.file_meta.get("TransferSyntaxUID", "")),
             )
         )
     return tuple(found)

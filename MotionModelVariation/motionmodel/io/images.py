@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from enginekit.errors import InputError
 from motionmodel.grid import Grid
 from motionmodel.limits import MAX_PHASES, MAX_VOXELS, MIN_VOXELS_PER_AXIS, require_memory
+from motionmodel.nifti import require_finite, require_whole_nifti
 
 FORMATS = {
     ".nrrd": "NrrdImageIO",
@@ -39,9 +40,11 @@ def image_stem(path: Path) -> str:
 def open_image(path: Path, image_io: str | None = None) -> Iterator[sitk.ImageFileReader]:
     """A reader that has read the header and found it within limits."""
     path.open("rb").close()
+    if (suffix := image_suffix(path) or "").startswith(".nii") and not path.name.endswith((suffix, suffix.upper())):
+        raise InputError(f"{path} has an ending in mixed case, which NIfTI does not allow. Rename it to {suffix}.")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    reader.SetImageIO(image_io or FORMATS.get(image_suffix(path) or "", ""))
+    reader.SetImageIO(image_io or FORMATS.get(suffix, ""))
     try:
         reader.ReadImageInformation()
         if math.prod(reader.GetSize()[:3]) > MAX_VOXELS or _volumes(reader) > MAX_PHASES:
@@ -49,7 +52,7 @@ def open_image(path: Path, image_io: str | None = None) -> Iterator[sitk.ImageFi
         require_memory(12.0 * math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), f"Reading {path}")
         yield reader
     except RuntimeError as error:
-        raise InputError(f"{path} is damaged, cut short, or not an image. Export it again.") from error
+        raise InputError(f"{path} is damaged, cut off, or not an image. Export it again.") from error
 
 
 def volume_count(path: Path) -> int:
@@ -107,13 +110,13 @@ def _decode(path: Path, reader: sitk.ImageFileReader, thinnest: int) -> tuple[np
     grid = Grid(size, reader.GetSpacing()[:3], reader.GetOrigin()[:3], tuple(direction.ravel().tolist()))
     if not np.isfinite(grid.affine).all() or not np.allclose(direction.T @ direction, np.eye(3), atol=1e-2):
         raise InputError(f"{path} has axes that are not at right angles. Resample it onto a regular grid.")
+    require_whole_nifti(path, reader)
     image = reader.Execute()
     array = sitk.GetArrayViewFromImage(image)
     if array.dtype.kind == "c":
         raise InputError(f"{path} holds complex numbers. Save its magnitude instead.")
     array = array.astype(np.float32)
-    if not np.isfinite(array).all():
-        raise InputError(f"{path} holds NaN or infinite values. Replace them, or export it again.")
+    require_finite(array, path)
     if reader.GetNumberOfComponents() > 1:
         array = np.moveaxis(array, -1, 0)
     return array.reshape(-1, *grid.shape), grid

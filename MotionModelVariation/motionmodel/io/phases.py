@@ -24,10 +24,11 @@ WORKING_BYTES_PER_VOXEL = 90
 def scan_files(files: Sequence[Path]) -> list[Path]:
     """The image files that are not masks, fields or summaries, in natural order."""
     images = sorted(filter(image_suffix, files), key=lambda path: natural_key(image_stem(path)))
-    named = [words(image_stem(path)) & NOT_SCANS for path in images]
+    marks = {path: words(image_stem(path)) & NOT_SCANS for path in images}
+    plain = [path for path in images if not marks[path]]
     # In tumour_0 … tumour_9, the word says what was scanned.
-    shared = set.intersection(*named) - {"dvf"} if len(named) > 1 else set()
-    return [path for path, marks in zip(images, named) if not marks - shared]
+    crops = [path for path in images if marks[path] and marks[path] <= {"tumour", "tumor", "roi"}]
+    return crops if len(plain) < 2 <= len(crops) and len({pattern(path.name) for path in crops}) == 1 else plain
 
 
 def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:

@@ -98,10 +98,12 @@ def align_bone(fixed: Anatomy, moving: Anatomy) -> np.ndarray:
     upright = [one.onto(Grid.around(one.grid.corners_lps, spacing_mm)) for one in rough]
     transform = _translation(_best_shift(upright[0], upright[1], least_overlap=0.4))
     transform = _refine(rough[0], rough[1], rough[0].valid, transform)
+    if not (fixed.has_bone and moving.has_bone):
+        here, there = (one.whole.smoothed(WORKING_MM) for one in (fixed, moving))
+        return _refine(here, there, here.valid, transform)
     transform = _refine(fixed.texture, moving.texture, fixed.texture.valid, transform)
-    if fixed.has_bone and moving.has_bone:
-        for here, there, chosen in zip(fixed.bone_details, moving.bone_details, fixed.bone_voxels):
-            transform = _refine(here, there, chosen, transform)
+    for here, there, chosen in zip(fixed.bone_details, moving.bone_details, fixed.bone_voxels):
+        transform = _refine(here, there, chosen, transform)
     return transform
 
 
