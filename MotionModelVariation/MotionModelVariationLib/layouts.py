@@ -1,6 +1,7 @@
 """The views that show results. They are the module's own, so the red, yellow and green ones stay as they are."""
 
 from typing import Any
+from xml.etree import ElementTree
 
 import slicer
 from slicer.i18n import tr as _
@@ -26,6 +27,10 @@ VIEW_GROUP = 734
 
 def view_name(side: str, orientation: str = "3D") -> str:
     return f"Motion{side}{orientation}"
+
+
+def colour(side: str) -> list[float]:
+    return [byte / 255 for byte in bytes.fromhex(COLOURS[side][1:])]
 
 
 def _slice(side: str, orientation: str) -> str:
@@ -73,8 +78,7 @@ def show(layout: int) -> None:
 
 
 def show_results(fraction_count: int) -> None:
-    if current() not in LAYOUTS:
-        show(OVERVIEW if fraction_count > 1 else ONE_DAY)
+    show(OVERVIEW if fraction_count > 1 else ONE_DAY)
 
 
 def show_view(name: str) -> None:
@@ -87,6 +91,16 @@ def view_node(name: str, kind: str) -> Any:
     """The view's node, if the layout shows it."""
     shown = name in LAYOUTS.get(current() or 0, "")
     return slicer.mrmlScene.GetSingletonNode(name, kind) if shown else None
+
+
+def is_ready() -> bool:
+    """Whether one of these layouts is on show. As a scene loads, its views are made after it is chosen."""
+    description = LAYOUTS.get(current() or 0)
+    if description is None:
+        return False
+    views = ElementTree.fromstring(description).iter("view")
+    nodes = [slicer.mrmlScene.GetSingletonNode(view.get("singletontag"), view.get("class")) for view in views]
+    return all(node and slicer.app.layoutManager().viewWidget(node) for node in nodes)
 
 
 def composite_node(slice_node: Any) -> Any:

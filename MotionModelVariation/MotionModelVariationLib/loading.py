@@ -22,7 +22,7 @@ from SlicerJobsLib.tables import table_node
 RESULT_FORMAT = 1
 FIELD_VOXELS = 64
 """Motion is smooth, so this many samples along each axis draw it, whatever the size of the images."""
-TUMOUR_VOXELS = 40
+TUMOUR_VOXELS = 34
 PHASE_BYTES = 1 << 30
 """Beyond this, a course's phase images are read only when a fraction is played."""
 CYCLE_S = 3
@@ -30,7 +30,7 @@ VOLUME, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
 MODEL_KEYS = ("phases", "eigenvalues", "coefficients", "quality", "signal_note")
 
 
-def load(folder: Path, inputs: str | None) -> Job:
+def load(folder: Path, inputs: dict[str, Any] | None) -> Job:
     """Returns the Results. If it is stopped, it leaves nothing in the scene."""
     require_whole(folder)
     course = read_record(folder / "course.json", RESULT_FORMAT)

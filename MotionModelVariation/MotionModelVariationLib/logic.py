@@ -12,12 +12,12 @@ import hashlib
 import json
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
@@ -30,11 +30,13 @@ from MotionModelVariationLib.state import Settings, State, View
 from MotionModelVariationLib.views.display import possible
 from SlicerJobsLib.dependencies import read_requirements
 from SlicerJobsLib.engine import Engine
+from SlicerJobsLib.files import save_bytes, scratch_folder
 from SlicerJobsLib.jobs import Job, JobRunner, Step
 from SlicerJobsLib.nodes import Image, remove_nodes
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
 ENGINE = Engine("motionmodel", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "requirements.txt")
+SAVING_ERROR_MM = 0.01
 ENVELOPE_COLOUR = (0.3, 0.9, 1.0)
 RTK_REQUIREMENTS = MODULE_FOLDER / "Resources" / "requirements-rtk.txt"
 
@@ -71,7 +73,12 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
     @property
     def outdated(self) -> bool:
         """Whether the fractions, tumour or settings have changed since the results were computed."""
-        return self.results is not None and self.results.record["inputs"] != self._inputs()
+        if self.results is None:
+            return False
+        then, now = self.results.record["inputs"], self._inputs()
+        if then["digest"] != now["digest"] or len(then["tumour"]) != len(now["tumour"]):
+            return True
+        return not np.allclose(then["tumour"], now["tumour"], rtol=0, atol=SAVING_ERROR_MM)
 
     def wait(self, job: Job) -> Any:
         return self.runner.run(job)
@@ -123,7 +130,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         with slicer.util.NodeModify(self.state.node):
             self._replace_course(fractions, Settings(spacing=made.get("spacing_mm") or 0.0), None)
             self.state.folder = str(folder / "results")
-            self.state.tumour = tumour.new_roi(folder / "sample" / "tumour.mrk.json")
+            self.state.tumour = tumour.sample_roi(folder / "sample")
         return folder / "sample"
 
     def preview(self) -> Job:
@@ -138,7 +145,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         if volume and volume.GetAttribute(OWNED) == key and not in_scene:
             return volume
         yield Step(_("Reading {name}").format(name=reference.name))
-        with _scratch() as scratch:
+        with scratch_folder() as scratch:
             course = yield from scene_inputs.write_course(self.state, [reference], scratch)
             arguments = course, f"--out={scratch / 'preview'}", *settings.arguments()
             made = yield from ENGINE.call("preview", *arguments, extras=self._extras([reference]))
@@ -159,7 +166,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         if not (folder := Path(state.folder)).is_absolute():
             raise InputError(_("Give the whole path of the results folder, not {folder}.").format(folder=folder))
         inputs, fractions, arguments = self._inputs(), state.fractions, state.settings.arguments()
-        with _scratch() as scratch:
+        with scratch_folder() as scratch:
             if state.tumour:
                 arguments.append(f"--tumour={tumour.write(state, scratch)}")
             course = yield from scene_inputs.write_course(state, fractions, scratch)
@@ -219,14 +226,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         report = self.results.get("report") if self.results else None
         if report is None:
             raise InputError(_("The scene holds no report. Run again to make one."))
-        try:
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder) / path.name
-                draft.write_text(report.GetText(), encoding="utf-8")
-                draft.replace(path)
-        except OSError as error:
-            message = _("Could not write {path}: {reason}. Choose another place.")
-            raise InputError(message.format(path=path, reason=error.strerror)) from None
+        save_bytes(path, report.GetText().encode())
 
     def _add(self, new: Sequence[Fraction]) -> None:
         fractions = list(self.state.fractions)
@@ -239,9 +239,10 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         needed = any(one.needs_rtk or (by_rtk and one.kind == "projections") for one in fractions)
         return read_requirements(RTK_REQUIREMENTS) if needed else []
 
-    def _inputs(self) -> str:
+    def _inputs(self) -> dict[str, Any]:
         state = self.state
-        return _digest([state.node.GetParameter("fractions"), state.settings.arguments(), tumour.outline(state)])
+        digest = _digest([state.node.GetParameter("fractions"), state.settings.arguments()])
+        return {"digest": digest, "tumour": tumour.outline(state)}
 
     def _replace_course(self, fractions: tuple[Fraction, ...], settings: Settings, results: Results | None) -> None:
         state = self.state
@@ -262,13 +263,6 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
                 beside = results.reference.index
                 latest = max((day.index for day in results.days if day.index != beside), default=beside)
                 state.change_view(fraction=latest, beside=beside, weights=None)
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    """It may hold a patient's images, so it lasts no longer than the job."""
-    with tempfile.TemporaryDirectory(dir=slicer.app.temporaryPath, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
 
 
 def _new_folder() -> Path:

@@ -12,20 +12,16 @@ from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
 from MotionModelVariationLib.state import State
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image
+from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved
 
 ROI = "vtkMRMLMarkupsROINode"
 COLOUR = (1.0, 0.35, 0.75)
 STANDARD_VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLSliceNodeYellow", "vtkMRMLSliceNodeGreen", "vtkMRMLViewNode1")
 
 
-def new_roi(path: Path | None = None) -> Any:
-    """An ROI that is yet to be placed, or the one in a markups file."""
-    name = slicer.mrmlScene.GenerateUniqueName(_("Tumour"))
-    if path:
-        roi = slicer.mrmlScene.GetNodeByID(slicer.modules.markups.logic().LoadMarkups(str(path), name))
-    else:
-        roi = slicer.mrmlScene.AddNewNodeByClass(ROI, name)
+def new_roi() -> Any:
+    """An ROI that is yet to be placed."""
+    roi = slicer.mrmlScene.AddNewNodeByClass(ROI, slicer.mrmlScene.GenerateUniqueName(_("Tumour")))
     roi.CreateDefaultDisplayNodes()
     display = roi.GetDisplayNode()
     display.SetSelectedColor(*COLOUR)
@@ -35,6 +31,14 @@ def new_roi(path: Path | None = None) -> Any:
     # The result views draw the tumour where it is on each day.
     for view_id in STANDARD_VIEWS:
         display.AddViewNodeID(view_id)
+    return roi
+
+
+def sample_roi(folder: Path) -> Any:
+    [markup] = json.loads((folder / "tumour.mrk.json").read_bytes())["markups"]
+    roi = new_roi()
+    roi.SetCenter(*moved(LPS_TO_RAS, np.array(markup["center"])))
+    roi.SetSize(*markup["size"])
     return roi
 
 
@@ -106,7 +110,7 @@ def write(state: State, folder: Path) -> Path:
         return folder / "tumour.nrrd"
     box = _box_to_world(node)
     size = np.linalg.norm(box[:3, :3], axis=0)
-    if not node.GetNumberOfDefinedControlPoints() or size.min() <= 0:
+    if size.min() <= 0:
         message = _(
             "The ROI {name} has no volume. Drag its handles around the tumour in two views, or choose no tumour."
         )
@@ -124,19 +128,19 @@ def write(state: State, folder: Path) -> Path:
     return path
 
 
-def outline(state: State) -> list[float] | None:
-    """A few numbers that change when the tumour does, and survive saving. The first three are its centre in RAS."""
+def outline(state: State) -> list[float]:
+    """A few numbers that change when the tumour does. The first three are its centre in RAS."""
     node = state.tumour
     if node and node.IsA(ROI):
-        return _box_to_world(node)[:3, ::-1].T.ravel().round(2).tolist()
+        return _box_to_world(node)[:3, ::-1].T.ravel().tolist()
     if state.segment_id not in segments(node):
-        return None
+        return []
     try:
         mask = Image.of_segment(node, state.segment_id)
     except InputError:
-        return None
-    inside = np.argwhere(mask.array)[:, ::-1]
-    return [*(mask.ijk_to_ras @ [*inside.mean(0), 1])[:3].round(2).tolist(), len(inside)]
+        return []
+    inside = mask.cropped().points
+    return [*inside.mean(0).tolist(), len(inside)]
 
 
 def _box_to_world(roi: Any) -> np.ndarray:

@@ -78,6 +78,11 @@ class Image:
         array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
         return cls(array, slicer.util.arrayFromVTKMatrix(matrix) @ translation(image.GetExtent()[::2]))
 
+    @property
+    def points(self) -> np.ndarray:
+        """[n, 3] RAS centres of the voxels that are not zero."""
+        return moved(self.ijk_to_ras, np.argwhere(self.array)[:, ::-1])
+
     def write(self, path: Path) -> None:
         ijk_to_lps = LPS_TO_RAS @ self.ijk_to_ras
         spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
@@ -137,9 +142,9 @@ def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def remove_nodes(nodes: Iterable[Any]) -> None:
-    """Remove nodes with their display and storage nodes."""
-    for node in list(nodes):
-        if node and node.GetScene():
+    """Remove nodes with their display and storage nodes. Colours go last, since a legend needs them to the end."""
+    for node in sorted(filter(None, nodes), key=lambda one: one.IsA("vtkMRMLColorNode")):
+        if node.GetScene():
             roles = ("display", "storage")
             owned = [node.GetNthNodeReference(r, n) for r in roles for n in range(node.GetNumberOfNodeReferences(r))]
             slicer.mrmlScene.RemoveNode(node)

@@ -31,6 +31,10 @@ class Series:
     """line, dashed, points, crosses, both or bars."""
     colour: Sequence[float] | None = None
 
+    @property
+    def points(self) -> list[tuple[float, float]]:
+        return [(x, y) for x, y in zip(self.x, self.y) if y is not None and not math.isnan(y)]
+
 
 def table_node(name: str, columns: Mapping[str, Sequence[Any]], node: Any = None) -> Any:
     """A locked table, or ``node`` refilled. A column of numbers stays numeric; in any other, None is an empty cell."""
@@ -61,6 +65,8 @@ def chart_node(title: str, x_title: str, y_title: str, series: Sequence[Series])
     chart.SetLegendFontSize(12)
     chart.SetLegendVisibility(len(series) > 1)
     for index, one in enumerate(series):
+        if not one.points:
+            continue
         node = _series_node(title, one, one.colour or COLOURS[index % len(COLOURS)])
         chart.AddAndObservePlotSeriesNodeID(node.GetID())
     return chart
@@ -73,7 +79,9 @@ def chart_parts(chart: Any) -> list[Any]:
 
 
 def _series_node(title: str, series: Series, colour: Sequence[float]) -> Any:
-    points = [(x, y) for x, y in zip(series.x, series.y) if y is not None and not math.isnan(y)]
+    points = series.points
+    # VTK logs an error for a line of one point.
+    points *= 2 if len(points) == 1 and series.style != "bars" else 1
     table = table_node(f"{title}: {series.name}", {"x": [x for x, _ in points], "y": [y for _, y in points]})
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", series.name)
     node.SetAndObserveTableNodeID(table.GetID())

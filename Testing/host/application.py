@@ -282,6 +282,11 @@ class Host:
             setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
         application.SetColorLogic(slicer.modules.colors.logic())
         slicer.modules.colors.logic().AddDefaultColorNodes()
+        # The application does this in qSlicerSubjectHierarchyPluginLogic.
+        resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
+        for event in (scene.EndImportEvent, scene.EndCloseEvent):
+            scene.AddObserver(event, lambda *_: resolve(scene))
+        resolve(scene)
         self._playback = QtCore.QTimer(interval=20, timeout=slicer.modules.sequences.logic().UpdateAllProxyNodes)
         self._playback.start()
 

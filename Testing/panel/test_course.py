@@ -40,10 +40,11 @@ def test_from_an_empty_scene_to_arrows_a_verdict_and_the_shroud(app, monkeypatch
 def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sample, computed, tmp_path):
     import slicer
 
+    from MotionModelVariationLib.tumour import sample_roi
+
     ui, folder = user.ui, shutil.copytree(computed, tmp_path / "results")
     user.press("addFolder", sample / "course")
-    slicer.modules.markups.logic().LoadMarkups(str(sample / "tumour.mrk.json"), "Box")
-    user.choose("tumour", "Box")
+    user.logic.state.tumour = sample_roi(sample)
     ui.folderEdit.currentPath, ui.toleranceBox.value, before = str(folder), 20, stamps(folder)
     user.press("run")
     assert ui.verdictLabel.text.startswith("day3: reuse. ") and stamps(folder) == before

@@ -72,6 +72,7 @@ def test_a_scene_of_format_version_1_still_opens(user):
     assert user.ui.verdictLabel.text.startswith("day3: update. ") and not user.ui.outdatedLabel.text
     assert user.table()["Verdict"] == ["update"]
     user.choose("fraction", "day1")
+    user.app.click(user.ui.arrowsCheck)
     assert user.arrows("RightCoronal")[1].mean(0)[2] < -2
 
 

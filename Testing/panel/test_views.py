@@ -161,7 +161,7 @@ def test_an_unreliable_mode_is_marked_wherever_it_appears(user, computed, tmp_pa
     assert "artefact" in user.ui.modeLabel.text
     models = (user.logic.results.get(f"arrowsMotion{view}") for view in ("LeftCoronal", "RightCoronal", "Right3D"))
     titles = [slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model).GetTitleText() for model in models]
-    assert titles == ["Mode 2 (mm)", "Mode 2 (mm): NOT RELIABLE", "Mode 2 (mm): NOT RELIABLE"]
+    assert titles == ["Mode 2 (mm/SD)", "Mode 2 (mm/SD): NOT RELIABLE", "Mode 2 (mm/SD): NOT RELIABLE"]
     for plot, at in {"Dot product": 3, "Eigenvalue": 2}.items():
         user.choose("plot", plot)
         assert user.plot()["Not reliable"][0] == [at]

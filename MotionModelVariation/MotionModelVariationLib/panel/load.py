@@ -10,14 +10,15 @@ from slicer.i18n import tr as _
 from enginekit.errors import InputError
 from MotionModelVariationLib import scene_inputs, tumour
 from MotionModelVariationLib.fractions import Fraction, shifted
-from MotionModelVariationLib.panel.section import CHOSEN, CLICKED, Section, offer
+from MotionModelVariationLib.panel.section import CourseSection
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.section import CHOSEN, CLICKED, offer
 
 AUTOMATIC = -1
 VISIBLE_ROWS = 6
 
 
-class LoadSection(Section):
+class LoadSection(CourseSection):
     def connect(self) -> None:
         ui = self.ui
         ui.fractionTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)

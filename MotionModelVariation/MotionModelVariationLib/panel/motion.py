@@ -7,16 +7,17 @@ import qt
 from slicer.i18n import tr as _
 
 from MotionModelVariationLib import loading
-from MotionModelVariationLib.panel.section import CLICKED, Section
+from MotionModelVariationLib.panel.section import CourseSection
 from MotionModelVariationLib.results import Day
 from SlicerJobsLib.jobs import Job
 from SlicerJobsLib.observers import Observers
+from SlicerJobsLib.section import CLICKED
 
 SLIDER_RANGE_SD = 3.0
 SLID = "valueChanged(double)"
 
 
-class MotionSection(Section):
+class MotionSection(CourseSection):
     def connect(self) -> None:
         ui = self.ui
         self.sliders: list[tuple[Any, Any]] = []

@@ -11,11 +11,11 @@ from MotionModelVariationLib.panel.load import LoadSection
 from MotionModelVariationLib.panel.motion import MotionSection
 from MotionModelVariationLib.panel.results import ResultsSection
 from MotionModelVariationLib.panel.run import RunSection
-from MotionModelVariationLib.panel.section import say
 from MotionModelVariationLib.panel.tumour import TumourSection
 from MotionModelVariationLib.views.display import Display
 from SlicerJobsLib.job_bar import JobBar
 from SlicerJobsLib.observers import Observers
+from SlicerJobsLib.section import say
 
 TUMOUR_EVENTS = (
     "ModifiedEvent",

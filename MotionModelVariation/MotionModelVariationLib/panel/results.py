@@ -9,11 +9,12 @@ from slicer.i18n import tr as _
 
 from MotionModelVariationLib import layouts, tables
 from MotionModelVariationLib.panel.run import ALIGNMENTS
-from MotionModelVariationLib.panel.section import CHOSEN, CLICKED, Section, offer, say
+from MotionModelVariationLib.panel.section import CourseSection
 from MotionModelVariationLib.results import Day, Results
 from MotionModelVariationLib.state import View
 from MotionModelVariationLib.views import plots
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.section import CHOSEN, CLICKED, offer, say
 
 BANNER = "color: #1a1a1a; background: {}; border-radius: 3px; padding: 7px;"
 VERDICT_COLOURS = {"reuse": "#cdeccf", "shift": "#ffe7a3", "update": "#f9c9c4"}
@@ -21,7 +22,7 @@ UNDECIDED_COLOUR = "#e2e2e2"
 REGIONS = {"field": _("Whole field"), "lung": _("Lung"), "tumour": _("Tumour")}
 
 
-class ResultsSection(Section):
+class ResultsSection(CourseSection):
     start: Callable[[Job], None]
     """Starts a job that ends with new results."""
 

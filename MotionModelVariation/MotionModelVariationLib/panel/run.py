@@ -6,8 +6,9 @@ from slicer.i18n import tr as _
 
 from motionmodel.settings import POSITIONS
 from MotionModelVariationLib import layouts
-from MotionModelVariationLib.panel.section import CLICKED, Section, offer
+from MotionModelVariationLib.panel.section import CourseSection
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.section import CLICKED, offer
 
 ALIGNMENTS = {"bone": _("Bone"), "tumour": _("Tumour"), "none": _("Nothing")}
 CHOICES = {
@@ -20,7 +21,7 @@ CHOICES = {
 NUMBERS = {"tolerance": "double", "spacing": "double", "modes": "int", "phases": "int"}
 
 
-class RunSection(Section):
+class RunSection(CourseSection):
     def connect(self) -> None:
         ui = self.ui
         ui.folderEdit.filters = ctk.ctkPathLineEdit.Dirs

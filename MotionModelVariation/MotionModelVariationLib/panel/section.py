@@ -1,71 +1,15 @@
-"""What the panel's sections share."""
-
-from collections.abc import Callable, Mapping
-from typing import Any
+"""What this panel's sections share."""
 
 import slicer
 from slicer.i18n import tr as _
 
-from enginekit.errors import InputError
 from MotionModelVariationLib.logic import MotionModelVariationLogic
-from SlicerJobsLib.job_bar import JobBar
-
-CLICKED, CHOSEN = "clicked()", "activated(int)"
+from SlicerJobsLib.section import Section
 
 
-class Section:
-    def __init__(self, ui: Any, logic: MotionModelVariationLogic, bar: JobBar) -> None:
-        self.ui, self.logic, self.bar = ui, logic, bar
-        self._refreshing = False
-        self.connect()
-
-    def connect(self) -> None:
-        raise NotImplementedError
-
-    def draw(self) -> None:
-        """Make the controls show what the scene holds."""
-        raise NotImplementedError
-
-    def refresh(self) -> None:
-        if self._refreshing:
-            return
-        self._refreshing = True
-        try:
-            self.draw()
-        finally:
-            self._refreshing = False
-
-    def on(self, widget: Any, signal: str, action: Callable[[], object]) -> None:
-        """Act on what the user does, not on what ``draw`` does. What they can put right goes to the message line."""
-
-        def slot() -> None:
-            if not self._refreshing:
-                if not self.logic.runner.running:
-                    self.bar.say("")
-                try:
-                    action()
-                except InputError as error:
-                    self.bar.say(str(error), error=True)
-
-        widget.connect(signal, slot)
+class CourseSection(Section):
+    logic: MotionModelVariationLogic
 
     def may_replace_course(self) -> bool:
         question = _("Replace the fractions, tumour, settings and results in the panel? No file is deleted.")
         return not (self.logic.state.fractions or self.logic.results) or slicer.util.confirmOkCancelDisplay(question)
-
-    def on_choice(self, box: Any, change: Callable[..., None], name: str) -> None:
-        self.on(box, CHOSEN, lambda: change(**{name: box.itemData(box.currentIndex)}))
-
-
-def offer(box: Any, choices: Mapping[Any, str], chosen: Any) -> None:
-    """Fill a combo box with titles by value. One that is up to date is left alone, since it may be open."""
-    if [(box.itemData(n), box.itemText(n)) for n in range(box.count)] != list(choices.items()):
-        box.clear()
-        for value, title in choices.items():
-            box.addItem(title, value)
-    box.currentIndex = list(choices).index(chosen) if chosen in choices else -1
-    box.enabled = len(choices) > 1 or box.currentIndex < 0 < len(choices)
-
-
-def say(label: Any, text: str) -> None:
-    label.text, label.visible = text, bool(text)

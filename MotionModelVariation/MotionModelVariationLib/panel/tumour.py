@@ -4,11 +4,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from MotionModelVariationLib import tumour
-from MotionModelVariationLib.panel.section import CHOSEN, CLICKED, Section, offer, say
+from MotionModelVariationLib.panel.section import CourseSection
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.section import CHOSEN, CLICKED, offer, say
 
 
-class TumourSection(Section):
+class TumourSection(CourseSection):
     def connect(self) -> None:
         ui = self.ui
         ui.tumourBox.setMRMLScene(slicer.mrmlScene)
@@ -27,7 +28,7 @@ class TumourSection(Section):
         offer(ui.segmentBox, segments, state.segment_id)
         hint = ""
         if state.tumour and state.tumour.IsA(tumour.ROI):
-            placed = state.tumour.GetNumberOfDefinedControlPoints()
+            placed = min(state.tumour.GetSize()) > 0
             hint = (
                 _("Drag the box's handles until it just holds the tumour.")
                 if placed

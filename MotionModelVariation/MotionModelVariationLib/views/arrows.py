@@ -43,7 +43,7 @@ class Arrows:
 
     def in_space(self) -> Any:
         organ = self.day.organ
-        inside = moved(np.linalg.inv(self.to_day) @ organ.ijk_to_ras, np.argwhere(organ.array)[:, ::-1])
+        inside = moved(np.linalg.inv(self.to_day), organ.points)
         spacing_mm = np.cbrt(len(inside) * abs(np.linalg.det(organ.ijk_to_ras)) / SOLID_ARROWS)
         lattice = np.unique(np.rint(inside / spacing_mm), axis=0) * spacing_mm
         return meshes.solid_arrows(*self._sample(lattice, organ), self._sizes(spacing_mm)[0])
@@ -57,7 +57,7 @@ class Arrows:
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, self.top_mm)
             display.SetScalarVisibility(True)
-        title = _("Mode {mode} (mm): NOT RELIABLE") if doubtful else _("Mode {mode} (mm)")
+        title = _("Mode {mode} (mm/SD): NOT RELIABLE") if doubtful else _("Mode {mode} (mm/SD)")
         legend(display, title.format(mode=self.mode), self.top_mm, right=True)
 
     def _sizes(self, spacing_mm: float) -> tuple[float, float]:

@@ -54,7 +54,7 @@ class Display:
     def show(self, view: View) -> None:
         days = {LEFT: self.results.days[view.beside], RIGHT: self.results.days[view.fraction]}
         wanted = view, layouts.current(), [(day.get("Browser"), day.exports) for day in days.values()]
-        if wanted == self._shown or layouts.current() not in layouts.LAYOUTS:
+        if wanted == self._shown or not layouts.is_ready():
             return
         self._shown = wanted
         self._observers.clear()
@@ -82,14 +82,18 @@ class Display:
         tissue.place_image(day, to_day, weights)
         for node in views:
             node.SetLayoutLabel(day.name)
+            node.SetLayoutColor(layouts.colour(side))
+            # After a scene is loaded, models are drawn for the view's old position until the view reports a change.
+            node.Modified()
         for node in slices:
             self._show_slice(node, day, day.get("Unexplained") if view.unexplained else None)
             self._show_flat_arrows(node, arrows)
         if space:
-            self._framing.space(space)
             self._show_solid_arrows(space, arrows)
         draw = tissue.surfaces(side, day, to_day, weights, views, space)
         draw()
+        if space:
+            self._framing.space(space)
         if browser := day.get("Browser"):
             self._observers.add(browser, draw)
         if side == RIGHT:

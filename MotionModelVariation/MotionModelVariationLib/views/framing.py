@@ -8,7 +8,6 @@ import qt
 import slicer
 
 from MotionModelVariationLib.results import Results
-from SlicerJobsLib.nodes import moved
 from SlicerJobsLib.observers import Observers
 
 MARGINS = (1.2, 1.15)
@@ -50,11 +49,12 @@ class Framing:
         view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
         view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
         view.SetLinkedControl(True)
-        _centre, low, high = self._focus
+        lungs = self._results.reference.organ.points
+        low, high = lungs.min(0), lungs.max(0)
         camera = slicer.modules.cameras.logic().GetViewActiveCameraNode(view)
         middle = (low + high) / 2
         camera.SetFocalPoint(*middle)
-        camera.SetPosition(*(middle + 2.2 * (high - low).max() * CAMERA_DIRECTION_RAS))
+        camera.SetPosition(*(middle + 1.8 * np.linalg.norm(high - low) * CAMERA_DIRECTION_RAS))
         camera.SetViewUp(0, 0, 1)
         camera.ResetClippingRange()
 
@@ -62,7 +62,7 @@ class Framing:
     def _focus(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The point to cut through, and the corners of the box around the reference fraction's body."""
         day = self._results.reference
-        body, organ = (moved(one.ijk_to_ras, np.argwhere(one.array)[:, ::-1]) for one in (day.mask, day.organ))
+        body, organ = day.mask.points, day.organ.points
         centre = self._results.tumour_centre_ras
         if centre is None:
             # The middle of the lungs is the heart, so go half way out into one of them.
