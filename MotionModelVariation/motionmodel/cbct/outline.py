@@ -34,7 +34,7 @@ def find_outline(views: Views) -> Outline:
     geometry = views.geometry
     seen_mm = geometry.view_radius_mm
     half_length_mm = (geometry.sid_mm.mean() + seen_mm) * np.abs(geometry.view_slopes).max()
-    across = _centres(max(REACH_MM, seen_mm + 40), ACROSS_MM)
+    across = _centres(max(min(REACH_MM, geometry.sid_mm.min() / 2), seen_mm + 40), ACROSS_MM)
     axes = across, across, _centres(half_length_mm, ALONG_MM)
     radius = np.hypot(across, across[:, None])
     cylinder = np.clip((across[-1] - 16 - radius) / 80, 0, 1)

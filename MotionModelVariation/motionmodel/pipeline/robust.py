@@ -1,6 +1,5 @@
 """The robust method: motion that is fitted to the projections, or to all phase images at once."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,9 +23,9 @@ from motionmodel.threads import each
 
 LEVELS = (
     Level((8, 6), (16, 16), 4, 60),
-    Level((4, 4), (8, 12), 8, 200),
-    Level((3, 2.5), (6, 12), 5, 200),
-    Level((2, 2), (6, 10), 3, 200),
+    Level((4, 4), (8, 12), 7, 200),
+    Level((3, 2), (6, 10), 5, 200),
+    Level((2, 2), (6, 10), 2, 200),
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
@@ -34,7 +33,7 @@ CONTROL_SPACING_MM = 6.0
 
 def from_projections(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Motion:
     """The phases, their motion, and the controls that say how much of it to believe."""
-    progress(0, "Finding the patient's outline; the first run also compiles")
+    progress(0, "Finding the patient's outline")
     spacing_mm = scan.grid.spacing_mm[0]
     levels = [*LEVELS[:2], *(level for level in LEVELS[2:] if level.voxel_mm[0] >= 0.9 * spacing_mm)]
     # The phases run in threads of their own, which BLAS's would only fight.
@@ -90,7 +89,7 @@ def _controls(
     # The scan's own residuals stand in for its noise. Random signs rid them of any motion that the fit missed.
     signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(views.bins), 1, 1))
     frames = slabs.project(fit.template, fit.box.axes, fit.support, views.geometry) + signs * unexplained.frames
-    scans: Sequence[Views] = [*halves, replace(views, frames=frames)]
+    scans = [*halves, replace(views, frames=frames)]
     coarse = grid.with_spacing(max(CONTROL_SPACING_MM, grid.spacing_mm[0]))
     even, odd, still = (
         np.array(_fields(fit_views(one, outline, CONTROL_LEVELS), coarse))

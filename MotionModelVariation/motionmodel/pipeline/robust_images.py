@@ -16,6 +16,7 @@ COARSEST_MM = 8.0
 MAX_SAMPLES = 40e6
 """Over all phases, at the finest level. Larger images are registered at a coarser spacing than their own."""
 STIFFNESS = 10.0
+"""For voxels of 1 mm. It grows with their size, since fewer of them then vouch for each part of the field."""
 LEAST_NOISE = 0.012
 """As a share of the range from air to soft tissue."""
 ITERATIONS = (6, 10, 12)
@@ -39,7 +40,7 @@ def register_cycle(phases: Phases, progress: Progress = SILENT) -> list[np.ndarr
 
 
 def _continued(phases: Phases) -> Phases:
-    """With the nearest seen value outside the view, whose rim would otherwise be the strongest edge, and stand still."""
+    """With the nearest seen value outside the view, whose motionless rim would otherwise be the strongest edge."""
     if phases.view is None:
         return phases
     nearest = ndimage.distance_transform_edt(~phases.view, return_distances=False, return_indices=True)
@@ -60,6 +61,7 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
     least_noise = LEAST_NOISE * (bright - dark or 1)
     view = np.ones(box.shape, f4) if phases.view is None else (resample(phases.view, full, box) > 0.99).astype(f4)
     view, rimmed = np.pad(view, 1), box.padded()
+    stiffness = STIFFNESS * phases.grid.voxel_mm**0.7
     for _ in range(iterations):
         residuals = each(lambda n: cycle.to_template(n, images[n], box), range(len(images)))
         # Tissue that has left the view in a phase has nothing to match there.
@@ -71,4 +73,4 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
             residual *= inside
         partners = np.maximum(sum(weights) - 1, f4(1e-3)) / (len(images) - 1)
         trust = resample(partners, box, cycle.lattice)
-        cycle.improve(template, residuals, box, trust, STIFFNESS * phases.grid.voxel_mm**0.7, least_noise)
+        cycle.improve(template, residuals, box, trust, stiffness, least_noise)

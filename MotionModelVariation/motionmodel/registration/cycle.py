@@ -21,7 +21,7 @@ SLIDING_SHEAR = 0.01
 """Past this RMS shear over the cycle, a link's tension stops growing."""
 WEAKEST_LINK = 0.02
 LOCKING_STRETCH = 0.35
-"""A link that is stretched or squeezed by this share of its length stiffens steeply, which keeps tissue from folding."""
+"""Stretched or squeezed by this share of its length, a link stiffens steeply. That keeps tissue from folding."""
 LEAST_VOLUME = 0.15
 UNFOLDING_ROUNDS = 20
 MOMENTUM = 0.5
@@ -108,7 +108,7 @@ def _forces(
     sums = np.array(each(lambda d: [resample(d * factor, box, lattice) for factor in (*gradient, d)], residuals))
     tensor = np.array(each(lambda pair: resample(gradient[pair[0]] * gradient[pair[1]], box, lattice), PAIRS))
     misfit = sums[:, 3].mean(0)
-    weight = trust / (misfit + f4(FLOOR * np.median(misfit[trust >= 0.9 * trust.max()]) + least_noise**2))
+    weight = trust / (misfit + f4(FLOOR * np.median(misfit[trust >= 0.9 * trust.max()]) + least_noise**2 + 1e-20))
     return sums[:, :3] * -weight, tensor * weight
 
 

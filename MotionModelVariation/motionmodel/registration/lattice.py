@@ -158,6 +158,7 @@ def _warp(
     at, corner = np.empty((3, length), f4), np.empty(length, u4)
     last_a, last_b, last_c = f4(na - 1.001), f4(nb - 1.001), f4(nc - 1.001)
     row, plane, one = u4(nc), u4(nb * nc), u4(1)
+    last_corner = u4((na - 1) * nb * nc - nc - 2)  # Even NaN stays inside the image.
     for a in range(len(starts_a)):
         for b in range(len(starts_b)):
             i, j = int(nodes_a[a]), int(nodes_b[b])
@@ -172,7 +173,7 @@ def _warp(
                 x = min(max(start_a + xs[c], f4(0)), last_a)
                 y = min(max(start_b + ys[c], f4(0)), last_b)
                 z = min(max(starts_c[c] + zs[c], f4(0)), last_c)
-                corner[c] = u4(x) * plane + u4(y) * row + u4(z)
+                corner[c] = min(u4(u4(x) * plane + u4(y) * row + u4(z)), last_corner)
                 xs[c], ys[c], zs[c] = x - np.floor(x), y - np.floor(y), z - np.floor(z)
             for n in range(len(images)):
                 flat, line = images[n].reshape(-1), out[n, a, b]
