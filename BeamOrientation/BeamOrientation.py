@@ -42,6 +42,9 @@ class BeamOrientationWidget(ScriptedLoadableModuleWidget):
         self.panel = Panel(self.logic, self.resourcePath("UI/BeamOrientation.ui"))
         self.layout.addWidget(self.panel.widget)
 
+    def enter(self) -> None:
+        self.panel.refresh()
+
     def cleanup(self) -> None:
         self.panel.close()
 

@@ -18,12 +18,11 @@ VIEW_IDS = (f"vtkMRMLViewNode{SPACE}", *(f"vtkMRMLSliceNode{name}" for name in S
 def register() -> None:
     shared: dict[str, Any] = {"viewcolor": COLOUR, "viewgroup": VIEW_GROUP}
     slices = [
-        view("vtkMRMLSliceNode", name, orientation=plane, viewlabel=plane[:3], **shared)
-        for name, plane in SLICES.items()
+        view("vtkMRMLSliceNode", name, orientation=plane, viewlabel=plane, **shared) for name, plane in SLICES.items()
     ]
     space = view("vtkMRMLViewNode", SPACE, viewlabel="3D", **shared)
     plot = view("vtkMRMLPlotViewNode", PLOT, viewlabel="DVH", viewcolor=COLOUR)
-    table = view("vtkMRMLTableViewNode", TABLE, viewlabel="T", viewcolor=COLOUR)
+    table = view("vtkMRMLTableViewNode", TABLE, viewlabel="Plans", viewcolor=COLOUR)
     layouts.register({LAYOUT: column(row(space, *slices, sizes=(440, 280, 280)), row(plot, table), sizes=(480, 520))})
 
 

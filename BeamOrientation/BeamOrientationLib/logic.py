@@ -21,12 +21,12 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from BeamOrientationLib import scene_inputs, views
-from BeamOrientationLib.files import save_bytes, scratch_folder
 from BeamOrientationLib.results import Results
-from BeamOrientationLib.state import State
+from BeamOrientationLib.state import Choices, State
 from enginekit.errors import InputError
 from enginekit.tables import write_table
 from SlicerJobsLib.engine import Engine
+from SlicerJobsLib.files import save_bytes, scratch_folder
 from SlicerJobsLib.jobs import Job, JobRunner, Step
 from srsbeams.settings import Sector
 
@@ -50,7 +50,7 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
 
     @property
     def outdated(self) -> bool:
-        """Whether a choice has changed since the results were computed."""
+        """Whether a choice, the segmentation or the CT has changed since the results were computed."""
         return self.results is not None and self.results.record["inputs"] != self._inputs()
 
     def open_files(self, paths: Sequence[Path | str]) -> Job:
@@ -83,7 +83,7 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
         inputs = self._inputs()
         yield Step(_("Reading the structures"))
         with scratch_folder() as scratch:
-            files = choices.files or [scene_inputs.write_segmentation(segmentation, scratch)]
+            files = choices.files or [str(scene_inputs.write_segmentation(segmentation, scratch))]
             options = [*choices.lesion_options(), *choices.setting_options(), self._limits(scratch)]
             if ct:
                 options.append(f"--ct={scene_inputs.write_ct(ct, scratch)}")
@@ -118,13 +118,13 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
         """Save ``beams.csv``, ``plan.dcm`` or ``report.html``."""
         results = self.require_results()
         if self.outdated:
-            raise InputError(_("A choice has changed since these beams were suggested. Suggest again, then export."))
+            raise InputError(_("The inputs have changed since these beams were suggested. Suggest again, then export."))
         if any(Path(path).resolve() == Path(read).resolve() for read in self._files_read()):
             raise InputError(_("{path} is one of the inputs. Choose another name.").format(path=path))
         save_bytes(Path(path), results.file(name))
 
     def train(self, plans: Path | str, out: Path | str) -> Job:
-        """Train on a folder of DICOM-RT plans or a table, use the model from now on, and return what the engine says."""
+        """Train on a folder of DICOM-RT plans or a table, and use the model. Returns what the engine says."""
         with scratch_folder() as scratch:
             options = Path(plans).absolute(), f"--out={Path(out).absolute()}", self._limits(scratch)
             trained = yield from ENGINE.call("train", *options)
@@ -169,7 +169,7 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
                 matched=found["organs"],
                 organs={},
                 avoid="",
-                position="",
+                position=Choices.position,
                 other_plans=[],
             )
 
@@ -186,8 +186,8 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
         return [*self.state.choices.files, *self.state.choices.other_plans]
 
     def _inputs(self) -> str:
-        ct = self.state.reference("ct")
-        return hashlib.sha256(json.dumps([asdict(self.state.choices), ct and ct.GetName()]).encode()).hexdigest()
+        nodes = [scene_inputs.fingerprint(self.state.reference(role)) for role in ("segmentation", "ct")]
+        return hashlib.sha256(json.dumps([asdict(self.state.choices), nodes]).encode()).hexdigest()
 
 
 def _table(path: Path, columns: Sequence[str], rows: Sequence[Sequence[float]]) -> Path:

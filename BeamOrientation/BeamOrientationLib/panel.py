@@ -16,8 +16,8 @@ class Panel:
         self.bar = JobBar(logic.runner)
         ui.job.layout().addWidget(self.bar.widget)
         self.structures = StructuresSection(ui, logic, self.bar)
-        self._sections = [self.structures]
-        self._sections += [kind(ui, logic, self.bar) for kind in (BeamsSection, ResultsSection, TrainingSection)]
+        others = [kind(ui, logic, self.bar) for kind in (BeamsSection, ResultsSection, TrainingSection)]
+        self._sections = [self.structures, *others]
         self._busy = False
         self._scene_observers, self._state_observers = Observers(), Observers()
         self._scene_observers.add(slicer.mrmlScene, self._find_state, slicer.mrmlScene.EndBatchProcessEvent)
@@ -33,15 +33,15 @@ class Panel:
     def _find_state(self) -> None:
         node = self.logic.state.node()
         self._state_observers.clear()
-        self._state_observers.add(node, self._draw, "ModifiedEvent", node.ReferenceRemovedEvent)
-        self._draw()
+        self._state_observers.add(node, self.refresh, "ModifiedEvent", node.ReferenceRemovedEvent)
+        self.refresh()
 
     def _follow_job(self) -> None:
         if self._busy != self.logic.runner.running:
             self._busy = self.logic.runner.running
-            self._draw()
+            self.refresh()
 
-    def _draw(self) -> None:
+    def refresh(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
         ui, usable = self.ui, not self.logic.state.is_newer

@@ -19,7 +19,6 @@ from srsbeams.figures import ISODOSE_COLOURS, colour_of, side_by_side
 KEPT_FILES = ("beams.csv", "plan.dcm", "report.html", "cost_map.png")
 MODEL = "vtkMRMLModelNode"
 VOLUME = "vtkMRMLScalarVolumeNode"
-OWNED = "BeamOrientation.Result"
 
 
 class Results:
@@ -125,6 +124,8 @@ class Results:
         display = labels.GetDisplayNode()
         display.SetViewNodeIDs(layout.VIEW_IDS[:1])
         display.SetSelectedColor(1, 1, 1)
+        display.SetOccludedVisibility(True)
+        display.SetOccludedOpacity(0.8)
         display.SetGlyphScale(0.8)
         display.SetTextScale(3.6)
 
@@ -171,7 +172,6 @@ class Results:
         return self._keep(role, node)
 
     def _keep(self, role: str, node: Any) -> Any:
-        node.SetAttribute(OWNED, role)
         self.node.SetNodeReferenceID(role, node.GetID())
         self.node.AddNodeReferenceID("owned", node.GetID())
         return node

@@ -9,10 +9,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from BeamOrientationLib.files import scratch_folder
 from enginekit.errors import InputError
-from MotionModelVariationLib.panel.section import CHOSEN, CLICKED, Section, offer, say
+from SlicerJobsLib.files import scratch_folder
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.section import CHOSEN, CLICKED, Section, offer, say
 from srsbeams.figures import ISODOSE_COLOURS
 from srsbeams.settings import MACHINES, NETWORKS, POSITIONS, ROLES
 
@@ -48,7 +48,7 @@ class StructuresSection(Section):
         for role, box in self.organ_boxes.items():
             offer(box, {"": _("None")} | names, organs.get(role, ""))
         offer(ui.avoidBox, {"": _("None")} | names, choices.avoid)
-        offer(ui.positionBox, {position: position for position in POSITIONS}, choices.position or POSITIONS[0])
+        offer(ui.positionBox, {position: position for position in POSITIONS}, choices.position)
         missing = ", ".join(_(ROLES[role]).lower() for role, name in organs.items() if not name)
         say(ui.missingLabel, _("Not found: {organs}.").format(organs=missing) if missing else "")
 
@@ -123,8 +123,8 @@ class ResultsSection(Section):
         self.on(ui.csvButton, CLICKED, lambda: self._export("beams.csv", _("Table (*.csv)")))
         self.on(ui.rtplanButton, CLICKED, lambda: self._export("plan.dcm", _("DICOM RTPLAN (*.dcm)")))
         self.on(ui.reportButton, CLICKED, lambda: self._export("report.html", _("Web page (*.html)")))
-        key = (f'<span style="color: {colour}">■</span> {level}' for level, colour in ISODOSE_COLOURS.items())
-        ui.isodoseLabel.text = _("Isodoses (%): ") + " &nbsp;".join(key)
+        key = (f'<span style="color: {colour}">■</span>&nbsp;{level}' for level, colour in ISODOSE_COLOURS.items())
+        ui.isodoseLabel.text = _("Isodoses (%): ") + " ".join(key)
 
     def draw(self) -> None:
         ui, results = self.ui, self.logic.results
@@ -134,7 +134,7 @@ class ResultsSection(Section):
         record, names = results.record, results.plan_names
         heading = _("{name}, {volume_cc:.2f} cc, {dose:g} Gy. Exports hold the plan '{plan}'.")
         ui.headingLabel.text = heading.format(**record["target"], dose=record["dose_gy"], plan=names[0])
-        changed = [_("A choice has changed since these results. Suggest again.")] if self.logic.outdated else []
+        changed = [_("The inputs have changed since these results. Suggest again.")] if self.logic.outdated else []
         say(ui.notesLabel, "\n".join([*changed, *record["notes"]]))
         offer(ui.planBox, dict(enumerate(names)), results.shown)
         if not self.logic.runner.running:

@@ -23,7 +23,7 @@ class Choices:
     avoid: str = ""
     target: str = ""
     dose_gy: float = 18.0
-    position: str = ""
+    position: str = "HFS"
     model: str = ""
     network: str = ""
     beams: int = 0

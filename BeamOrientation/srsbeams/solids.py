@@ -57,8 +57,8 @@ class Volume:
     def points(self) -> np.ndarray:
         """[z, y, x, 3]: the voxels' centres."""
         points = np.empty((*self.array.shape, 3), np.float32)
-        for axis, index in enumerate(np.indices(self.array.shape, sparse=True)[::-1]):
-            points[..., axis] = self.origin_lps[axis] + self.spacing_mm * index
+        for axis, size in enumerate(self.array.shape[::-1]):
+            points[..., axis] = self.origin_lps[axis] + self.spacing_mm * np.arange(size).reshape(-1, *[1] * axis)
         return points
 
     def points_where(self, mask: np.ndarray) -> np.ndarray:

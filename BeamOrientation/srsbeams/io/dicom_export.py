@@ -108,7 +108,8 @@ def write_synthetic_structures(path: Path, structures: Sequence[Structure], pati
 
 def _item(**attributes: Any) -> Dataset:
     item = Dataset()
-    item.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(item, keyword, value)
     return item
 
 

@@ -44,12 +44,13 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 
 def find_headers(paths: Iterable[Path], progress: Progress = SILENT) -> list[Header]:
     """One for each DICOM object. Stray files and second copies are passed over."""
-    files, found = files_in(paths), {}
+    files = files_in(paths)
+    found: dict[str, Header] = {}
     for index, file in enumerate(files):
         if index % 200 == 0:
             progress(index / len(files), f"Looking through {len(files):,} files")
         if header := read_header(file):
-            found[header.uid or str(file)] = found.get(header.uid) or header
+            found.setdefault(header.uid or str(file), header)
     return list(found.values())
 
 

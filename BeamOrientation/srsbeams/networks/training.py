@@ -71,7 +71,9 @@ def train_network(lessons: Lessons, names: tuple[str, ...], training: Training, 
 def _fit(neurons: np.ndarray, answers: np.ndarray, training: Training) -> Weights:
     """One net. Input neurons that were never on get no weight; output neurons that were never on stay off."""
     size, seen, used = training.hidden_neurons, np.unique(answers), neurons.any(axis=0)
-    net = Weights(np.zeros((len(used), size)), np.zeros(size), np.zeros((size, OUTPUTS)), np.full(OUTPUTS, NEVER))
+    net = Weights(
+        np.zeros((neurons.shape[1], size)), np.zeros(size), np.zeros((size, OUTPUTS)), np.full(OUTPUTS, NEVER)
+    )
     net.output_bias[seen] = 0
     if len(seen) == 1:
         return net

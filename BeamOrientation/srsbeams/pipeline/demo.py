@@ -6,12 +6,10 @@ from pathlib import Path
 from enginekit.compiling import announcing_compilation
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
-from srsbeams.anatomy import names
-from srsbeams.anatomy.assembly import Anatomy
 from srsbeams.io.beam_tables import write_lesions
 from srsbeams.io.dicom_export import PlanExport, write_plan, write_synthetic_structures
 from srsbeams.lesions import Lesion
-from srsbeams.pipeline.cohort import planned_patients
+from srsbeams.pipeline.cohort import Planned, planned_patients
 from srsbeams.pipeline.evaluate import write_evaluated
 from srsbeams.pipeline.results import Evaluation
 from srsbeams.pipeline.train import FEWEST_LESIONS, write_trained
@@ -29,13 +27,13 @@ def demo(
     training = Training(seed=seed)
     with output_folder(Path(out), "beam demo") as output, announcing_compilation(progress) as progress:
         cohort: list[Lesion] = []
-        for _, planned in planned_patients(seed, lesions):
-            cohort += planned
+        for planned in planned_patients(seed, lesions):
+            cohort += planned.lesions
             progress(0.35 * len(cohort) / lesions, f"Planning synthetic lesions ({len(cohort)} of {lesions})")
         write_lesions(output.staging / "plans.csv", cohort)
         progress(0.35, "Planning the held-out lesions")
-        for anatomy, planned in planned_patients(seed, held_out, FIRST_HELD_OUT_PATIENT):
-            write_patient(output.staging / "held-out" / f"synthetic-{planned[0].patient}", anatomy, planned)
+        for planned in planned_patients(seed, held_out, FIRST_HELD_OUT_PATIENT):
+            write_patient(output.staging / "held-out", planned)
         for name in ("model", "evaluation"):
             (output.staging / name).mkdir()
         model, _ = write_trained(output.staging / "model", cohort, training, DEFAULTS, progress.part(0.4, 0.6))
@@ -45,11 +43,11 @@ def demo(
     return replace(evaluation, folder=output.folder / "evaluation")
 
 
-def write_patient(folder: Path, anatomy: Anatomy, planned: list[Lesion]) -> None:
-    """A structure set, and a plan for each lesion, as a clinic's archive would hold them."""
+def write_patient(parent: Path, planned: Planned) -> None:
+    """A folder with a structure set, and a plan for each lesion, as a clinic's archive would hold them."""
+    folder = parent / f"synthetic-{planned.lesions[0].patient}"
     folder.mkdir(parents=True)
-    header = write_synthetic_structures(folder / "structures.dcm", anatomy.solids, f"SYNTHETIC-{planned[0].patient}")
-    for lesion in planned:
-        case = anatomy.case(names.find(anatomy.solids, lesion.name), lesion.inputs[0])
-        plan = PlanExport(lesion.name, case.dose_gy, case.isocentre_lps, lesion.beams, synthetic=True)
+    header = write_synthetic_structures(folder / "structures.dcm", planned.structures, folder.name.upper())
+    for lesion, isocentre in zip(planned.lesions, planned.isocentres_lps):
+        plan = PlanExport(lesion.name, lesion.inputs[0], isocentre, lesion.beams, synthetic=True)
         write_plan(folder / f"plan-{lesion.name}.dcm", plan, header)

@@ -14,7 +14,7 @@ from srsbeams.angles import STEP_DEG, signed
 from srsbeams.case import Case
 from srsbeams.figures import FIGURES, GAMMA_LEVELS, ISODOSE_COLOURS, colour_of
 
-DASHES = ("-", "--", ":", "-.")
+DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 MARKERS = (("o", "#0b4f9e"), ("x", "#1c2430"), ("+", "#00875a"))
 PLANES = (("Axial", 0, 1, "R", "L"), ("Coronal", 0, 2, "R", "L"), ("Sagittal", 1, 2, "A", "P"))
 GLANCE = ("angle_error_deg", "brainstem_max_percent", "gradient_index", f"gamma_{GAMMA_LEVELS[0]}_percent")
