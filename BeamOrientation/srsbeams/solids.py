@@ -65,6 +65,16 @@ class Volume:
         """[n, 3]: the centres of the voxels that are set in ``mask``."""
         return np.column_stack(np.nonzero(mask)[::-1]) * self.spacing_mm + self.origin_lps
 
+    def nearest_on(self, grid: "Volume") -> np.ndarray:
+        """The value of the nearest voxel for each voxel of another grid."""
+        indices = (
+            np.rint((start + grid.spacing_mm * np.arange(count) - own) / self.spacing_mm).astype(int).clip(0, size - 1)
+            for start, count, own, size in zip(
+                grid.origin_lps[::-1], grid.array.shape, self.origin_lps[::-1], self.array.shape
+            )
+        )
+        return self.array[np.ix_(*indices)]
+
     def nearest(self, points_lps: np.ndarray) -> np.ndarray:
         """The value of the voxel that holds each point, and zero outside the grid."""
         return _look_up(self.array, (points_lps - self.origin_lps) / self.spacing_mm)

@@ -42,7 +42,9 @@ class Aperture:
         half = int(np.ceil(4 * (reaches / sigmas_mm).max()))
         places = np.linspace(-reaches, reaches, 2 * half + 1).T
         shares = np.diff(ndtr((self.edges_mm - places[..., None]) / sigmas_mm[:, None, None]))
-        return (shares @ self.opening @ shares.transpose(0, 2, 1)).astype(np.float32), half / reaches
+        return (shares @ self.opening @ shares.transpose(0, 2, 1)).astype(np.float32), (half / reaches).astype(
+            np.float32
+        )
 
 
 def beams_eye_view(offsets_mm: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -59,7 +61,7 @@ class Field:
         self, head: Head, isocentre_lps: np.ndarray, axes: np.ndarray, aperture: Aperture, machine: Machine
     ) -> None:
         self.aperture = aperture
-        self._axes, self._curves = axes, machine.depth_table
+        self._axes, self._curves = axes.astype(np.float32), machine.depth_table
         self._fluences, self._per_mm = aperture.blurred(machine.sigma_mm)
         self._depths, self._fan = _depth_fan(head, isocentre_lps, axes)
 
@@ -89,4 +91,4 @@ def _depth_fan(head: Head, isocentre_lps: np.ndarray, axes: np.ndarray) -> tuple
         int(high[2] - low[2]) + 1,
     )
     depths *= density.spacing_mm
-    return depths.reshape(len(v), len(u), -1), np.array([[u[0], v[0], first_w], [1, 1, -1] / gaps])
+    return depths.reshape(len(v), len(u), -1), np.array([[u[0], v[0], first_w], [1, 1, -1] / gaps], np.float32)

@@ -1,45 +1,52 @@
-"""The dose model's inner loops. A point is (u, v), projected to the isocentre plane, and w toward the source."""
+"""The dose model's inner loops. A point is (u, v), projected to the isocentre plane, and w toward the source.
+
+All arithmetic is float32 and all indices are unsigned, which spares a test for negative ones at each look-up.
+"""
 
 import numpy as np
-from numba import njit, prange
+from numba import float32, njit, prange, uint32
 
 from srsbeams.dose.machine import MAX_DEPTH_MM, SAD_MM
 
+ONE = np.uint32(1)
+
 
 @njit(inline="always", fastmath=True)
-def _bilinear(plane: np.ndarray, x: float, y: float) -> float:
-    i, j = int(x), int(y)
-    s, t = x - i, y - j
-    near = plane[j, i] + s * (plane[j, i + 1] - plane[j, i])
-    far = plane[j + 1, i] + s * (plane[j + 1, i + 1] - plane[j + 1, i])
+def _split(x: float) -> tuple[int, float]:
+    whole = uint32(np.int32(x))
+    return whole, x - float32(np.int32(x))
+
+
+@njit(inline="always", fastmath=True)
+def _bilinear(volume: np.ndarray, x: float, y: float, k: int) -> float:
+    i, s = _split(x)
+    j, t = _split(y)
+    near = volume[k, j, i] + s * (volume[k, j, i + ONE] - volume[k, j, i])
+    far = volume[k, j + ONE, i] + s * (volume[k, j + ONE, i + ONE] - volume[k, j + ONE, i])
     return near + t * (far - near)
 
 
-@njit(cache=True, fastmath=True)
+@njit(inline="always", fastmath=True)
 def _trilinear(volume: np.ndarray, x: float, y: float, z: float) -> float:
-    """Zero outside the grid."""
-    if not (0 <= x < volume.shape[2] - 1 and 0 <= y < volume.shape[1] - 1 and 0 <= z < volume.shape[0] - 1):
-        return 0.0
-    i, j, k = int(x), int(y), int(z)
-    s, t, r = x - i, y - j, z - k
-    a = volume[k, j, i] + s * (volume[k, j, i + 1] - volume[k, j, i])
-    b = volume[k, j + 1, i] + s * (volume[k, j + 1, i + 1] - volume[k, j + 1, i])
-    c = volume[k + 1, j, i] + s * (volume[k + 1, j, i + 1] - volume[k + 1, j, i])
-    d = volume[k + 1, j + 1, i] + s * (volume[k + 1, j + 1, i + 1] - volume[k + 1, j + 1, i])
-    return (a + t * (b - a)) * (1 - r) + (c + t * (d - c)) * r
+    k, r = _split(z)
+    below = _bilinear(volume, x, y, k)
+    return below + r * (_bilinear(volume, x, y, k + ONE) - below)
 
 
 @njit(cache=True, fastmath=True)
 def trace(density: np.ndarray, starts: np.ndarray, steps: np.ndarray, count: int) -> np.ndarray:
     """[rays, count]: the integral of density from ``start`` to ``start + n · step``, all in voxels."""
     depths = np.empty((len(starts), count), np.float32)
+    last_z, last_y, last_x = float32(density.shape[0] - 1), float32(density.shape[1] - 1), float32(density.shape[2] - 1)
     for ray in range(len(starts)):
-        x, y, z = starts[ray, 0], starts[ray, 1], starts[ray, 2]
-        dx, dy, dz = steps[ray, 0], steps[ray, 1], steps[ray, 2]
-        length, total = np.sqrt(dx * dx + dy * dy + dz * dz), 0.0
+        dx, dy, dz = float32(steps[ray, 0]), float32(steps[ray, 1]), float32(steps[ray, 2])
+        x, y, z = float32(starts[ray, 0] - dx / 2), float32(starts[ray, 1] - dy / 2), float32(starts[ray, 2] - dz / 2)
+        length, total = np.sqrt(dx * dx + dy * dy + dz * dz), float32(0)
         for n in range(count):
             depths[ray, n] = total
-            total += length * _trilinear(density, x + (n + 0.5) * dx, y + (n + 0.5) * dy, z + (n + 0.5) * dz)
+            x, y, z = x + dx, y + dy, z + dz
+            if min(x, y, z) >= 0 and x < last_x and y < last_y and z < last_z:
+                total += length * _trilinear(density, x, y, z)
     return depths
 
 
@@ -58,20 +65,26 @@ def add_dose(
 
     ``fan`` holds the (u, v, w) of the first element of ``depths``, which is [v, u, w], then its elements per mm.
     """
-    last = fluences.shape[1] - 1
+    sad, zero, middle = float32(SAD_MM), float32(0), float32((fluences.shape[1] - 1) / 2)
+    edge = float32(middle - 0.01)
+    last_v, last_u = float32(depths.shape[0] - 1.01), float32(depths.shape[1] - 1.01)
+    last_w = float32(depths.shape[2] - 1.01)
     for n in prange(len(offsets)):
         x, y, z = offsets[n, 0], offsets[n, 1], offsets[n, 2]
         w = axes[2, 0] * x + axes[2, 1] * y + axes[2, 2] * z
-        scale = SAD_MM / max(SAD_MM - w, 1.0)
+        scale = sad / max(sad - w, float32(1))
         u = (axes[0, 0] * x + axes[0, 1] * y + axes[0, 2] * z) * scale
         v = (axes[1, 0] * x + axes[1, 1] * y + axes[1, 2] * z) * scale
-        along = min((w - fan[0, 2]) * fan[1, 2], depths.shape[2] - 1.001)
-        depth = _trilinear(depths, along, (u - fan[0, 0]) * fan[1, 0], (v - fan[0, 1]) * fan[1, 1])
-        depth = min(depth, MAX_DEPTH_MM)
-        d, total = int(depth), 0.0
+        depth = _trilinear(
+            depths,
+            min(max((w - fan[0, 2]) * fan[1, 2], zero), last_w),
+            min(max((u - fan[0, 0]) * fan[1, 0], zero), last_u),
+            min(max((v - fan[0, 1]) * fan[1, 1], zero), last_v),
+        )
+        d, beyond = _split(min(depth, float32(MAX_DEPTH_MM)))
+        total, off_axis = zero, max(abs(u), abs(v))
         for k in range(3):
-            i, j = u * per_mm[k] + last / 2, v * per_mm[k] + last / 2
-            if 0 <= i < last and 0 <= j < last:
-                curve = curves[d, k] + (depth - d) * (curves[d + 1, k] - curves[d, k])
-                total += curve * _bilinear(fluences[k], i, j)
+            if off_axis * per_mm[k] < edge:
+                curve = curves[d, k] + beyond * (curves[d + ONE, k] - curves[d, k])
+                total += curve * _bilinear(fluences, u * per_mm[k] + middle, v * per_mm[k] + middle, k)
         dose[n] += total * scale * scale

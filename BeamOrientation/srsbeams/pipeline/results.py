@@ -145,9 +145,8 @@ def _write_volumes(folder: Path, case: Case, plans: list[Assessed]) -> None:
         mask = region.solid.contains(grid.points()).astype(np.uint8)
         write_volume(folder / "structures" / f"{key}.nrrd", grid.holding(mask))
     grid = Volume.covering(np.array([skin.min(axis=0), skin.max(axis=0)]), DOSE_MM)
-    points = grid.points()
-    inside = density.nearest(points) > 0
-    points = points[inside]
+    inside = density.nearest_on(grid) > 0
+    points = grid.points_where(inside).astype(np.float32)
     for number, plan in enumerate(plans, 1):
         grid.array[inside] = np.nan_to_num(plan.dose.at(points))
         write_volume(folder / f"dose_{number}.nrrd", grid)
