@@ -60,7 +60,6 @@ class Field:
     def __init__(
         self, head: Head, isocentre_lps: np.ndarray, axes: np.ndarray, aperture: Aperture, machine: Machine
     ) -> None:
-        self.aperture = aperture
         self._axes, self._curves = axes.astype(np.float32), machine.depth_table
         self._fluences, self._per_mm = aperture.blurred(machine.sigma_mm)
         self._depths, self._fan = _depth_fan(head, isocentre_lps, axes)

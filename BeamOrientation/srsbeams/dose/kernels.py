@@ -4,7 +4,7 @@ All arithmetic is float32 and all indices are unsigned, which spares a test for 
 """
 
 import numpy as np
-from numba import float32, njit, prange, uint32
+from numba import float32, njit, uint32
 
 from srsbeams.dose.machine import MAX_DEPTH_MM, SAD_MM
 
@@ -50,7 +50,7 @@ def trace(density: np.ndarray, starts: np.ndarray, steps: np.ndarray, count: int
     return depths
 
 
-@njit(cache=True, fastmath=True, parallel=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def add_dose(
     dose: np.ndarray,
     offsets: np.ndarray,
@@ -69,7 +69,7 @@ def add_dose(
     edge = float32(middle - 0.01)
     last_v, last_u = float32(depths.shape[0] - 1.01), float32(depths.shape[1] - 1.01)
     last_w = float32(depths.shape[2] - 1.01)
-    for n in prange(len(offsets)):
+    for n in range(len(offsets)):
         x, y, z = offsets[n, 0], offsets[n, 1], offsets[n, 2]
         w = axes[2, 0] * x + axes[2, 1] * y + axes[2, 2] * z
         scale = sad / max(sad - w, float32(1))
