@@ -257,6 +257,9 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
         with slicer.util.NodeModify(state.node):
             state.refer("results", results.node if results else None)
             if old:
+                # Its envelopes stay, but no longer lie over the new results' images.
+                for node in (node for day in old.days for node in day.exports):
+                    node.GetDisplayNode().SetViewNodeIDs(tumour.STANDARD_VIEWS)
                 old.remove()
             self._results = results
             if results:

@@ -206,7 +206,14 @@ class Day:
         field = np.zeros((*self.mask.array.shape, 3), np.float32)
         for mode, (weight, exhale) in enumerate(zip(weights, self.coefficients[0]), 1):
             field += np.float32(weight - exhale) * self.mode(mode).array
-        return Image(field, self.mask.ijk_to_ras)
+        return Image(field.reshape(-1, 3).take(self._nearest_in_body, axis=0), self.mask.ijk_to_ras)
+
+    @cached_property
+    def _nearest_in_body(self) -> np.ndarray:
+        """Modes are zero outside the body. What is drawn at its edge must move with it, and not tear."""
+        outside = self.mask.array < BODY
+        nearest = ndimage.distance_transform_edt(outside, return_distances=False, return_indices=True)
+        return np.ravel_multi_index(nearest, outside.shape).astype(np.int32)
 
     def longest_mm(self, mode: int) -> float:
         """How far nearly the most mobile tissue moves in one standard deviation of a mode."""

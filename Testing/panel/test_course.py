@@ -62,7 +62,12 @@ def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sa
 
     [old] = user.logic.results.rows("verdicts", fraction="day3")
     volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+    user.press("envelope")
+    [envelope] = user.logic.day.exports
     user.press("update")
+    assert envelope.GetScene() and not envelope.GetDisplayNode().IsDisplayableInView(
+        "vtkMRMLSliceNodeMotionRightCoronal"
+    )
     [new] = user.logic.results.rows("verdicts", fraction="day3")
     assert old["tumour_error_mm"] > 4 > 1 > new["tumour_error_mm"]
     assert f"tumour {old['tumour_error_mm']:.1f} → {new['tumour_error_mm']:.1f} mm" in user.message
