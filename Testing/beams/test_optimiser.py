@@ -68,6 +68,15 @@ def test_no_beam_enters_through_the_cut_end(case):
     assert through_cut_end(feet_first, np.array([[90, 90], [90, 270]])).tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("slice_mm", "missing_mm", "cut"), [(1, 0, False), (5, 0, False), (1, 10, True), (3, 30, True)]
+)
+def test_the_vertex_is_usable_unless_the_scan_stops_short_of_it(slice_mm, missing_mm, cut):
+    body, target = sphere("Body", (0, 0, 0), 90, 180 // slice_mm), sphere("PTV", (0, 0, 0), 5)
+    body = replace(body, contours=body.contours[: len(body.contours) - missing_mm // slice_mm])
+    assert through_cut_end(Anatomy([body], Patient(())).case(target, 18), np.array([[90, 270]])).tolist() == [cut]
+
+
 def test_own_limits_are_kept_and_impossible_ones_refused(case):
     narrow = Settings(limits=(Sector(0, 30, 200, 340),))
     gantry, couch = optimise(find_candidates(case, narrow), 6, narrow).T

@@ -17,7 +17,9 @@ from srsbeams.settings import Settings
 ORGAN_WEIGHTS = {"brainstem": 1.0, "chiasm": 0.6, "eye_right": 0.3, "eye_left": 0.3}
 OTHER_WEIGHT = 0.5
 SHOULDERS_MM = 100
-CUT_AREA_MM2 = 3000
+DOME_MM = 20
+DOME_SHARE = 0.28
+"""A whole head narrows to less than this share of its area within its top 20 mm. One that lacks 7 mm does not."""
 LEAKAGE = 0.002
 TYPICAL_DEPTH_MM = 70.0
 LONGEST_PATH_MM = 280
@@ -44,12 +46,13 @@ class Candidates:
 def through_cut_end(case: Case, beams: np.ndarray) -> np.ndarray:
     """Which beams enter where the scan stops and the patient does not. Below it, the shoulders count too."""
     density, directions = case.head.density, to_source(beams, case.head.position)
-    areas = case.head.inside.sum(axis=(1, 2)) * density.spacing_mm**2
+    areas = case.head.inside.sum(axis=(1, 2))
     bottom, top = np.flatnonzero(areas)[[0, -1]]
+    top_is_cut = areas[top] > DOME_SHARE * areas[max(bottom, top - round(DOME_MM / density.spacing_mm))]
     radius = np.linalg.norm(case.target.points_lps[:2000] - case.isocentre_lps, axis=1).max()
     start = (case.isocentre_lps - density.origin_lps) / density.spacing_mm
     blocked = np.zeros(len(beams), bool)
-    for k, sign, reach in [(bottom, -1, SHOULDERS_MM), *([(top, 1, radius)] if areas[top] > CUT_AREA_MM2 else [])]:
+    for k, sign, reach in [(bottom, -1, SHOULDERS_MM), *([(top, 1, radius)] if top_is_cut else [])]:
         heading = np.flatnonzero(sign * directions[:, 2] > 1e-6)
         crossing = start[:2] + directions[heading, :2] * ((k + sign / 2 - start[2]) / directions[heading, 2:])
         nearest = np.clip(np.rint(crossing), 0, np.array(density.array.shape[:0:-1]) - 1).astype(int)

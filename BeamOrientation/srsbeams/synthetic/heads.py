@@ -28,7 +28,10 @@ class Ellipsoid:
         """Axial sections. ``lumps``, [2, 2], holds the size and phase of a twofold and a threefold wave in them."""
         shape = self.semi_axes @ self.semi_axes.T
         height, drift = np.sqrt(shape[2, 2]), shape[:2, 2] / shape[2, 2]
-        first, last = np.ceil((self.centre[2] - 0.98 * height) / slice_mm), (self.centre[2] + 0.98 * height) // slice_mm
+        first, last = (
+            np.ceil((self.centre[2] - 0.995 * height) / slice_mm),
+            (self.centre[2] + 0.995 * height) // slice_mm,
+        )
         up = (np.arange(first, last + 1) * slice_mm - self.centre[2])[:, None, None]
         turn = np.linspace(0, 2 * np.pi, 40, endpoint=False)[:, None]
         ring = np.hstack([np.cos(turn), np.sin(turn)])
