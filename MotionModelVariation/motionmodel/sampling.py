@@ -1,16 +1,22 @@
 """Trilinear interpolation of [k, j, i] volumes and [k, j, i, 3] fields. An array keeps its value beyond its edge."""
 
+import math
+
 import numba
 import numpy as np
 
 from motionmodel.grid import Grid
+from motionmodel.threads import each
 
 NO_FIELD = np.zeros((0, 0, 0, 3), np.float32)
+RUN = 512
+SHARE = 1 << 18
+"""The points that a thread takes at a time."""
 
 
 def sample(array: np.ndarray, grid: Grid, points_lps: np.ndarray) -> np.ndarray:
     """The values at [..., 3] points: float32 [...] of a volume, [..., 3] of a field."""
-    points = np.require(np.reshape(points_lps, (1, -1, 1, 3)), np.float32, ["C", "W"])
+    points = np.require(np.reshape(points_lps, (1, 1, -1, 3)), np.float32, ["C", "W"])
     to_index = np.linalg.inv(grid.affine)
     values = _lookup(array, to_index * [0, 0, 0, 1], points, to_index, points.shape[:3])
     return values.reshape(np.shape(points_lps)[:-1] + array.shape[3:])
@@ -56,59 +62,70 @@ def shrink(volume: np.ndarray, grid: Grid, spacing_mm: float) -> tuple[np.ndarra
 def _lookup(
     array: np.ndarray, to_index: np.ndarray, shifts: np.ndarray, shift_to_index: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
+    """out[k, j, i] = array at the index to_index·(i, j, k, 1) + shift_to_index·shifts[k, j, i], if there are shifts."""
     source = np.require(array, np.float32, ["C", "W"]).reshape(*array.shape[:3], -1)
-    out = np.empty((*shape, source.shape[3]), np.float32)
-    _interpolate(source, np.array(to_index, np.float32), shifts, np.array(shift_to_index, np.float32), out)
-    return out.reshape(*shape, *array.shape[3:])
+    out = np.empty((*shape, *array.shape[3:]), np.float32)
+    matrices = np.array([to_index, shift_to_index], np.float32)
+
+    def fill(first: int) -> None:
+        _interpolate(source, matrices, shifts.ravel(), *shape[1:], first, min(first + SHARE, count), out.ravel())
+
+    count = math.prod(shape)
+    if count > SHARE:
+        each(fill, range(0, count, SHARE), most=64)
+    else:
+        fill(0)
+    return out
 
 
-@numba.njit(parallel=True, fastmath=True, error_model="numpy", cache=True)
-def _interpolate(source: np.ndarray, a: np.ndarray, shifts: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """out[k, j, i] = source at the (i, j, k) index a·(i, j, k, 1) + b·shifts[k, j, i]. ``shifts`` may be empty."""
+@numba.njit(nogil=True, fastmath={"contract", "arcp"}, error_model="numpy", cache=True)
+def _interpolate(
+    source: np.ndarray,
+    matrices: np.ndarray,
+    shifts: np.ndarray,
+    rows: int,
+    columns: int,
+    first: int,
+    last: int,
+    out: np.ndarray,
+) -> None:
+    """Points ``first`` to ``last``, a run at a time: finding their cells vectorises, though fetching does not."""
     nz, ny, nx, channels = source.shape
-    rows = out.shape[1]
-    for row in numba.prange(out.shape[0] * rows):
-        k, j = np.int64(row) // rows, np.int64(row) % rows
-        for i in range(out.shape[2]):
-            x, y, z = _times(a, np.float32(i), np.float32(j), np.float32(k))
-            x, y, z = x + a[0, 3], y + a[1, 3], z + a[2, 3]
+    values, sizes, strides = source.ravel(), (nx, ny, nz), (channels, nx * channels, ny * nx * channels)
+    dx, dy, dz = np.uint64(strides[0] * (nx > 1)), np.uint64(strides[1] * (ny > 1)), np.uint64(strides[2] * (nz > 1))
+    cells, shares = np.empty(RUN, np.uint64), np.empty((3, RUN), np.float32)
+    while first < last:
+        k, j, i = first // (rows * columns), first // columns % rows, first % columns
+        count = min(RUN, last - first, columns - i)
+        cells[:count] = 0
+        for axis in range(3):
+            a, b, at = matrices[0, axis], matrices[1, axis], shares[axis]
+            start, step = a[0] * np.float32(i) + a[1] * np.float32(j) + a[2] * np.float32(k) + a[3], a[0]
+            for p in range(count):
+                at[p] = start + step * np.float32(np.int32(p))
             if shifts.size:
-                dx, dy, dz = _times(b, shifts[k, j, i, 0], shifts[k, j, i, 1], shifts[k, j, i, 2])
-                x, y, z = x + dx, y + dy, z + dz
-            x0, x1, x = _cell(x, nx)
-            y0, y1, y = _cell(y, ny)
-            z0, z1, z = _cell(z, nz)
-            for c in range(channels):
-                near = lerp(
-                    lerp(source[z0, y0, x0, c], source[z0, y0, x1, c], x),
-                    lerp(source[z0, y1, x0, c], source[z0, y1, x1, c], x),
-                    y,
-                )
-                far = lerp(
-                    lerp(source[z1, y0, x0, c], source[z1, y0, x1, c], x),
-                    lerp(source[z1, y1, x0, c], source[z1, y1, x1, c], x),
-                    y,
-                )
-                out[k, j, i, c] = lerp(near, far, z)
+                near, b0, b1, b2 = shifts[3 * first :], b[0], b[1], b[2]
+                for p in range(count):
+                    at[p] += b0 * near[3 * p] + b1 * near[3 * p + 1] + b2 * near[3 * p + 2]
+            end, last_cell = np.float32(sizes[axis] - 1), np.int32(max(sizes[axis] - 2, 0))
+            for p in range(count):
+                # Written so that even NaN stays inside the array.
+                index = at[p] if at[p] > 0 else np.float32(0)
+                index = index if index < end else end
+                cell = np.int32(min(np.int32(index), last_cell))
+                at[p] = index - np.float32(cell)
+                cells[p] += np.uint64(np.uint32(cell)) * np.uint64(np.uint32(strides[axis]))
+        for c in range(channels):
+            own, into = values[c:], out[first * channels + c :]
+            for p in range(count):
+                o, x, y = cells[p], shares[0, p], shares[1, p]
+                low = lerp(lerp(own[o], own[o + dx], x), lerp(own[o + dy], own[o + dy + dx], x), y)
+                o += dz
+                high = lerp(lerp(own[o], own[o + dx], x), lerp(own[o + dy], own[o + dy + dx], x), y)
+                into[np.uint64(p * channels)] = lerp(low, high, shares[2, p])
+        first += count
 
 
 @numba.njit(fastmath=True, cache=True)
 def lerp(low: float, high: float, share: float) -> float:
     return low + share * (high - low)
-
-
-@numba.njit(fastmath=True, cache=True)
-def _times(m: np.ndarray, x: np.float32, y: np.float32, z: np.float32) -> tuple:
-    return (
-        m[0, 0] * x + m[0, 1] * y + m[0, 2] * z,
-        m[1, 0] * x + m[1, 1] * y + m[1, 2] * z,
-        m[2, 0] * x + m[2, 1] * y + m[2, 2] * z,
-    )
-
-
-@numba.njit(cache=True)
-def _cell(index: np.float32, size: int) -> tuple:
-    """The two voxels around an index, and the second one's share. Even NaN stays inside the array."""
-    index = min(index, np.float32(size - 1)) if index > 0 else np.float32(0)
-    low = np.uint32(index)
-    return low, min(np.uint32(low + 1), np.uint32(size - 1)), index - np.float32(low)

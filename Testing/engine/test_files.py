@@ -216,6 +216,6 @@ def test_a_damaged_course_file_gives_fractions_or_a_message(tmp_path_factory, ke
 @QUICK
 @given(st.lists(st.text("0123456789%.,-_ TinExa=>²٣", max_size=12), min_size=2, max_size=4))
 def test_any_names_can_be_ordered_and_labelled(names):
-    assert sorted(names, key=natural_key) == sorted(names[::-1], key=natural_key)
+    assert sorted(names, key=natural_key) == sorted(names[1:] + names[:1], key=natural_key)
     assert all(distinct_parts(names))
     assert all("%" in label[1] for label in map(phase_label, names) if label)

@@ -8,7 +8,7 @@ from sklearn.decomposition import KernelPCA
 
 NO_VARIANCE = 1e-10
 """Below this share of the fields' power, an eigenvalue is rounding error and its mode is undefined."""
-CHUNK = 1 << 15
+CHUNK = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,11 @@ def inner_products(fields: Sequence[np.ndarray] | np.ndarray, mask: np.ndarray |
     products = np.zeros((len(vectors),) * 2)
     for start in range(0, len(vectors[0]), CHUNK):
         part = slice(start, start + CHUNK)
-        chosen = np.arange(len(vectors[0][part])) if mask is None else np.flatnonzero(mask.ravel()[part])
-        block = np.array([vector[part].take(chosen, 0).ravel() for vector in vectors], float)
+        rows = [vector[part] for vector in vectors]
+        if mask is not None and not (inside := mask.ravel()[part]).all():
+            chosen = np.flatnonzero(inside)
+            rows = [row.take(chosen, 0) for row in rows]
+        block = np.array(rows, float).reshape(len(rows), -1)
         products += block @ block.T
     return products
 

@@ -36,6 +36,8 @@ def write_tumour(path: Path) -> None:
     """A Slicer markups ROI around the first day's tumour."""
     roi: dict[str, Any] = {"type": "ROI", "name": "Tumour", "coordinateSystem": "LPS", "coordinateUnits": "mm"}
     roi |= {"roiType": "Box", "center": [0, 0, 0], "orientation": np.eye(3).ravel().tolist(), "size": [ROI_MM] * 3}
+    # Slicer empties an ROI that has no control point.
+    roi["controlPoints"] = [{"position": [0, 0, 0]}]
     path.write_text(
         json.dumps({"@schema": "markups-schema-v1.0.3.json#", "markups": [roi]}, indent=1), encoding="utf-8"
     )

@@ -13,9 +13,11 @@ from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Tumour
 from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness
 from motionmodel.settings import ALIGNMENTS, CompareSettings
+from motionmodel.threads import each
 
 LEAST_LIKENESS = 0.5
 """Scans of one patient correlate well above this once aligned, and those of two patients below it."""
+AT_ONCE = 2
 
 
 @dataclass
@@ -52,11 +54,13 @@ def align(
     keys = [] if alignments == ["none"] else ["bone", "tumour"][: 2 if tumour else 1]
     placed = {name: Placement(dict.fromkeys(keys + ["none"] * ("none" in alignments), np.eye(4))) for name in fractions}
     later = [name for name in fractions if name != reference]
+    progress(0, "Aligning the fractions")
     fixed = _anatomy(fractions[reference]) if later and fractions[reference].has_images else None
-    for name in progress.each(later, "Aligning the fractions"):
+
+    def place(name: str) -> None:
         _require_overlap(fractions, reference, name)
         if fixed is None or not fractions[name].has_images:
-            continue
+            return
         moving, own = _anatomy(fractions[name]), placed[name]
         bone = align_bone(fixed, moving)
         own.likeness = likeness(fixed, moving, bone)
@@ -70,6 +74,9 @@ def align(
             own.transforms["bone"], own.on_bone = bone, bool(fixed.has_bone and moving.has_bone)
         if keys and tumour:
             own.transforms["tumour"] = align_tumour(fixed, moving, tumour, bone)
+
+    for start in progress.each(range(0, len(later), AT_ONCE), "Aligning the fractions"):
+        each(place, later[start : start + AT_ONCE])
     return placed
 
 

@@ -62,6 +62,7 @@ class Comparison:
     def _compare_under(self, alignment: str, progress: Progress) -> None:
         """The verdict takes the lung under the first alignment, and the tumour under its own if there is one."""
         transforms = {name: own.transforms[alignment] for name, own in self.placed.items()}
+        progress(0, f"Comparing the models, alignment {alignment}")
         shared = Shared(self.fractions, self.reference, transforms, self.tumour, self.settings.modes)
         for_tumour = alignment == ("tumour" if "tumour" in self.alignments else self.alignments[0])
         for name in progress.each(list(self.fractions), f"Comparing the models, alignment {alignment}"):

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import Output, output_folder
@@ -49,7 +51,8 @@ def run_course(
             if tumour and source is reference:
                 require_tumour_inside(tumour, name, built[name])
         fractions = {one.name: built[one.name] for one in sources}
-        with announcing_compilation(progress.part(0.83, 0.96)) as part:
+        # The comparison has threads of its own, and its matrices are too thin to share out.
+        with announcing_compilation(progress.part(0.83, 0.96)) as part, threadpool_limits(1, "blas"):
             record = Comparison(output.staging, fractions, reference.name, tumour, compare).run(part)
         write_course(output.staging, record | {"fingerprint": fingerprint})
         progress(0.96, "Writing the report")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
@@ -17,10 +18,11 @@ from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
 from motionmodel.pipeline.inputs import inputs_record, own_settings, patient_check, settings_record, source_paths
-from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_at, trust_at
+from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_in, trust_at
 from motionmodel.registration.quality import folding, pull_back
 from motionmodel.settings import BuildSettings
 from motionmodel.sources import Source
+from motionmodel.threads import each
 from motionmodel.tissue import find_mask
 
 
@@ -37,7 +39,7 @@ def write_fraction(
     folder: Path, source: Source, settings: BuildSettings, inputs: dict[str, Any], progress: Progress
 ) -> None:
     record: dict[str, Any] = {"settings": settings_record(source, settings), "inputs": inputs, "reference_phase": 0}
-    with announcing_compilation(progress) as progress:
+    with announcing_compilation(progress) as progress, threadpool_limits(1, "blas"):
         if source.kind == "projections":
             scan = projections.prepare(source.path, settings, progress.part(0, 0.15))
             projections.write_signal(scan, folder)
@@ -65,23 +67,22 @@ def write_model(
     cycle: Sequence[float] | np.ndarray,
     record: dict[str, Any],
 ) -> None:
-    """Fit the model within the mask, and write it with all that it rests on. One mode is in memory at a time."""
+    """Fit the model within the mask, and write it with all that it rests on. Modes are not kept in memory."""
     grid, fields, inside = motion.phases.grid, motion.fields, mask > 0
     components = pca.fit(pca.with_reference(pca.inner_products(fields, inside)))
     write_phases(folder, motion.phases)
     write_image(folder / "mask.nrrd", mask, grid)
     if anatomy is not None:
         write_image(folder / "anatomy.nrrd", anatomy, grid)
-    for n, field in enumerate(fields, 1):
-        write_image(folder / f"dvf_{n}.nrrd", field, grid)
-    write_image(folder / "mean.nrrd", pca.combine(np.full(len(fields), 1 / len(cycle)), fields, inside), grid)
-    for n, weights in enumerate(components.mode_weights, 1):
-        write_image(folder / f"mode_{n}.nrrd", pca.combine(weights[1:], fields, inside), grid)
+    each(lambda n: write_image(folder / f"dvf_{n + 1}.nrrd", fields[n], grid), range(len(fields)), most=2)
+    sums = {f"mode_{n}.nrrd": weights[1:] for n, weights in enumerate(components.mode_weights, 1)}
+    sums["mean.nrrd"] = np.full(len(fields), 1 / len(cycle))
+    each(lambda name: write_image(folder / name, pca.combine(sums[name], fields, inside), grid), sums, most=2)
     trust = None
     if motion.controls:
         write_controls(folder, motion.controls)
         points = grid.points_at(thinned(np.flatnonzero(inside), STATISTICS_POINTS))
-        trust = trust_at(motion_at(fields, len(cycle), grid, points), motion.controls, points, len(fields))
+        trust = trust_at(motion_in(fields, grid, points), motion.controls, points, len(fields))
     modes = {
         "phases": motion.phases.labels,
         "cycle": cycle,
@@ -105,9 +106,5 @@ def _anatomy_and_quality(motion: Motion, where: Path) -> tuple[np.ndarray | None
         if not mask.any():
             raise InputError(f"No body can be seen in {where}. Choose a scan of the chest.")
     residuals = residuals or [{"residual_before": None, "residual_after": None}] * len(motion.fields)
-    checks = zip(motion.fields, residuals)
-    return (
-        anatomy,
-        mask,
-        [{"phase": n, **left, **folding(field, grid, mask)} for n, (field, left) in enumerate(checks, 1)],
-    )
+    folds = each(lambda field: folding(field, grid, mask), motion.fields)
+    return anatomy, mask, [{"phase": n, **left, **fold} for n, (left, fold) in enumerate(zip(residuals, folds), 1)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from motionmodel.model import pca
 from motionmodel.motion import LUNG, Tumour
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_at, trust_at
 from motionmodel.sampling import resample
+from motionmodel.threads import each
 from motionmodel.variation import fitting, metrics, trust
 from motionmodel.variation.metrics import ModeOverlap
 from motionmodel.variation.trust import Trust
@@ -73,7 +75,7 @@ class Shared:
         return "lung" if "lung" in self.regions else "field"
 
     def motion_of(self, day: Fraction, transform: np.ndarray) -> np.ndarray:
-        return motion_at(map(day.field, range(1, day.phase_count)), day.phase_count, day.grid, self.points, transform)
+        return motion_at(day.field, day.phase_count, day.grid, self.points, transform)
 
     def path_of(self, motion: np.ndarray) -> np.ndarray:
         """[phase, 3]: the tumour's displacement."""
@@ -84,7 +86,7 @@ class Shared:
     ) -> tuple[dict[str, Findings], np.ndarray]:
         """The findings by region, and the weights that give the unexplained motion anywhere."""
         samples, split = [*self.motion, *motion], len(self.motion)
-        products = {name: pca.inner_products(samples, region) for name, region in self.regions.items()}
+        products = dict(zip(self.regions, each(partial(pca.inner_products, samples), self.regions.values())))
         weights = fitting.reference_residuals(products[self.fitted_region], split, self.modes)
         updated = fitting.updated_residuals(products[self.fitted_region], split, self.modes)
         cycles, own_trust = (self.reference.record["cycle"], day.record["cycle"]), self._trust(day, motion, transform)
@@ -103,10 +105,13 @@ class Shared:
     def unexplained(self, motion: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """[k, j, i] on the reference's grid: the mean error in mm over the phases that move."""
         error_mm = np.zeros(self.reference.grid.shape, np.float32)
-        for start in range(0, len(self.index), CHUNK):
+
+        def fill(start: int) -> None:
             part = slice(start, start + CHUNK)
             left = fitting.residuals(weights[1:], self.motion[:, part], motion[:, part])
             error_mm.put(self.index[part], fitting.lengths(left).mean(0))
+
+        each(fill, range(0, len(self.index), CHUNK))
         return error_mm
 
     def _trust(self, day: Fraction, motion: np.ndarray, transform: np.ndarray) -> dict[str, Trust | None]:

@@ -1,12 +1,13 @@
 """A day's motion at points of the reference, with the vectors turned onto the reference's axes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from motionmodel.grid import Grid, moved
 from motionmodel.motion import Controls
 from motionmodel.sampling import sample
+from motionmodel.threads import each
 from motionmodel.variation.trust import Trust, assess
 
 STATISTICS_POINTS = 50_000
@@ -15,14 +16,19 @@ UNMOVED = np.eye(4)
 
 
 def motion_at(
-    fields: Iterable[np.ndarray], phases: int, grid: Grid, points_lps: np.ndarray, transform: np.ndarray = UNMOVED
+    field: Callable[[int], np.ndarray], phases: int, grid: Grid, points_lps: np.ndarray, transform: np.ndarray = UNMOVED
 ) -> np.ndarray:
-    """[phase, point, 3]: u′(x) = Rᵀ u(Tx). The first phase is exhale, where nothing has moved."""
+    """[phase, point, 3]: u′(x) = Rᵀ u(Tx). ``field`` gives u by phase, from 1; at exhale nothing has moved."""
     at, turn = moved(transform, points_lps), transform[:3, :3].astype(np.float32)
     motion = np.zeros((phases, len(at), 3), np.float32)
-    for out, field in zip(motion[1:], fields):
-        np.matmul(sample(field, grid, at), turn, out=out)
+    each(lambda n: np.matmul(sample(field(n), grid, at), turn, out=motion[n]), range(1, phases), most=2)
     return motion
+
+
+def motion_in(
+    fields: Sequence[np.ndarray] | np.ndarray, grid: Grid, points_lps: np.ndarray, transform: np.ndarray = UNMOVED
+) -> np.ndarray:
+    return motion_at(lambda n: fields[n - 1], len(fields) + 1, grid, points_lps, transform)
 
 
 def trust_at(
@@ -31,5 +37,5 @@ def trust_at(
     if controls is None:
         return None
     repeats = (*controls.halves, controls.still)
-    half_a, half_b, still = (motion_at(one, len(motion), controls.grid, points_lps, transform) for one in repeats)
+    half_a, half_b, still = (motion_in(one, controls.grid, points_lps, transform) for one in repeats)
     return assess(motion, half_a, half_b, still, modes)

@@ -10,16 +10,23 @@ from motionmodel.motion import LUNG, Phases
 from motionmodel.sampling import warp
 
 
-def pull_back(phases: Phases, fields: Sequence[np.ndarray], inside: np.ndarray) -> tuple[np.ndarray, list[dict]]:
-    """The mean of the phases on the reference, and each one's RMS difference from it within a mask."""
-    reference, chosen = phases.images[0], np.flatnonzero(inside)
-    total, residuals = reference.copy(), []
+def pull_back(phases: Phases, fields: Sequence[np.ndarray], view: np.ndarray) -> tuple[np.ndarray, list[dict]]:
+    """The mean of the phases on the reference, and each one's RMS difference from it, before and after.
+
+    Tissue that a phase moves out of the [k, j, i] ``view`` counts for neither.
+    """
+    reference, residuals = phases.images[0], []
+    change, count = np.zeros_like(reference), np.ones_like(reference)
+    # Beyond the grid, sampling repeats the edge, so the edge is marked as out of view.
+    seen = np.pad(view[1:-1, 1:-1, 1:-1].astype(np.float32), 1)
     for image, field in zip(phases.images[1:], fields):
-        warped = warp(image, phases.grid, field)
-        total += warped
-        before, after = (np.sqrt(np.mean((one - reference).take(chosen) ** 2)) for one in (image, warped))
-        residuals.append({"residual_before": before, "residual_after": after})
-    return total / len(phases.images), residuals
+        kept = view & (warp(seen, phases.grid, field) > 0.999)
+        before, after = ((one - reference) * kept for one in (image, warp(image, phases.grid, field)))
+        change += after
+        count += kept
+        sizes = (np.linalg.norm(one) / np.sqrt(max(np.count_nonzero(kept), 1)) for one in (before, after))
+        residuals.append(dict(zip(("residual_before", "residual_after"), sizes)))
+    return reference + change / count, residuals
 
 
 def folding(field_mm: np.ndarray, grid: Grid, mask: np.ndarray) -> dict:
@@ -41,7 +48,7 @@ def jacobian(field_mm: np.ndarray, grid: Grid) -> np.ndarray:
     return out / np.float32(np.linalg.det(grid.axes))
 
 
-@numba.njit(fastmath=True, error_model="numpy", cache=True)
+@numba.njit(nogil=True, fastmath=True, error_model="numpy", cache=True)
 def _volumes(u: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
     """The signed volume of each displaced voxel: the triple product of its three edges."""
     nz, ny, nx = out.shape
