@@ -42,7 +42,7 @@ class MotionModelVariation(ScriptedLoadableModule):
 
     def _load_sample(self, source: Any) -> None:
         slicer.util.selectModule(self.moduleName)
-        slicer.util.getModuleWidget(self.moduleName).panel.load_sample()
+        slicer.util.getModuleWidget(self.moduleName).panel.load.load_sample()
 
 
 class MotionModelVariationWidget(ScriptedLoadableModuleWidget):

@@ -18,9 +18,9 @@ from panel.user import MODULE, ROOT
 from panel.wheels import install_only_from, installed, repack
 
 MODULES = ("MotionModelVariation", "BeamOrientation")
-SHIPPED = "numpy packaging pillow pip pydicom pyparsing python-dateutil scipy simpleitk typing_extensions vtk"
+SHIPPED = "numpy packaging pillow pip pydicom pyparsing python-dateutil scipy simpleitk typing_extensions"
 """Those of Slicer 5.12's own packages that this environment has too."""
-HOST = "slicer-core lazy-importer PySide6_Essentials shiboken6"
+HOST = "vtk slicer-core lazy-importer PySide6_Essentials shiboken6"
 
 
 def requirements(path):
@@ -42,7 +42,7 @@ def bare_python(folder):
     """An interpreter with Slicer's packages and the host's, and nothing else."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
-    for distribution in map(metadata.distribution, f"{SHIPPED} {HOST}".split()):
+    for distribution in [*installed(SHIPPED.split()).values(), *map(metadata.distribution, HOST.split())]:
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
             if not (packages / top).exists():
                 (packages / top).symlink_to(distribution.locate_file(top))
@@ -69,9 +69,8 @@ def test_the_installed_modules_set_up_their_dependencies_and_pass_their_self_tes
     python = bare_python(tmp_path / "python")
     assert subprocess.run([python, "-c", "import numba"], capture_output=True).returncode
     needed = [one for path in package.glob("Resources/*requirements.txt") for one in requirements(path)]
-    for name, distribution in installed(needed).items():
-        if name not in SHIPPED.split():
-            repack(distribution, tmp_path)
+    for name in installed(needed).keys() - installed(SHIPPED.split()).keys():
+        repack(metadata.distribution(name), tmp_path)
     install_only_from(tmp_path, monkeypatch)
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     before = set(package.rglob("*.*"))

@@ -50,7 +50,7 @@ class LoadSection(CourseSection):
             self._draw_details(self._fraction)
 
     def load_sample(self) -> None:
-        if self.may_replace_course():
+        if not self.logic.runner.running and self.may_replace_course():
             self.logic.runner.start(self._sample())
 
     @property

@@ -138,8 +138,8 @@ def _by_mode(results: Results, column: str) -> list[Series]:
 
 def _doubts(rows: list[dict[str, Any]], x: Sequence[float], column: str) -> list[Series]:
     """Crosses on the modes that cannot be told from artefact."""
-    points = [(at, row[column]) for at, row in zip(x, rows) if row["reliable"] == "no"]
-    return [Series(_("Not reliable"), *zip(*points), "crosses", BLACK)] if points else []
+    y = [row[column] if row["reliable"] == "no" else None for row in rows]
+    return [Series(_("Not reliable"), x, y, "crosses", BLACK)] if any(value is not None for value in y) else []
 
 
 def _numbers(results: Results, rows: list[dict[str, Any]]) -> list[int]:
