@@ -1,6 +1,7 @@
 """The frame of a command line: progress on a terminal or as JSON lines, plain errors and exit statuses."""
 
 import argparse
+import io
 import json
 import re
 import signal
@@ -38,6 +39,9 @@ def add_progress_option(parser: argparse.ArgumentParser) -> None:
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> int:
     """Parse ``argv``, call ``arguments.job(arguments, progress)``, show its Outcome and return the exit status."""
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console that lacks a letter must not fail a finished job.
+        sys.stdout.reconfigure(errors="replace")
     as_json = arguments.progress == "json"
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
