@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from motionmodel.cbct.fdk import fdk
+from motionmodel.cbct.fdk import fdk, ramp_for
 from motionmodel.cbct.ramp import Ramp
 from motionmodel.cbct.rtk import rtk_fdk
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 
-# Spacing in mm, pixel binning, and the ramp. The first and last are what the pipeline does with 512² frames.
-CASES = [(2, 2, Ramp()), (2, 1, Ramp(hann_cut=0.5)), (1, 1, Ramp())]
+# Spacing in mm, and pixel binning. The first and last are what the pipeline does with 512² frames.
+CASES = [(2, 2), (2, 1), (1, 1)]
 
 
 def timed(method, *arguments):
@@ -30,9 +30,10 @@ def main(folder):
     for method in (fdk, rtk_fdk):
         method(scan.frames[chosen], scan.geometry[chosen], scan.geometry.covering_grid(20), Ramp())
     print("Voxels | Frames | Ours, s | RTK, s | Ratio | RMS difference, %")
-    for spacing_mm, binning, ramp in CASES:
+    for spacing_mm, binning in CASES:
         frames, geometry = scan.recording.load(binning, chosen), scan.recording.geometry(binning)[chosen]
         grid = geometry.covering_grid(spacing_mm)
+        ramp = ramp_for(geometry, grid)
         (ours, ours_s), (theirs, theirs_s) = (timed(method, frames, geometry, grid, ramp) for method in (fdk, rtk_fdk))
         view = geometry.view(grid)
         difference = np.linalg.norm((ours - theirs)[view]) / np.linalg.norm(theirs[view])

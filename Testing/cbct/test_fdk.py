@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from cbct.quick import QUICK
 from cbct.shapes import LOPSIDED, MARKER_LPS, WATER, WIDE, Orbit, marker_lps, project
 from motionmodel.cbct import projector
-from motionmodel.cbct.fdk import fdk
+from motionmodel.cbct.fdk import fdk, ramp_for
 from motionmodel.cbct.geometry import TURN, Geometry, bin_pixels
-from motionmodel.cbct.ramp import Ramp
+from motionmodel.cbct.ramp import Ramp, ramp_matrix
 from motionmodel.cbct.rtk import rtk_fdk
 from motionmodel.cbct.weights import arc_shares, redundancy
 from motionmodel.grid import Grid
@@ -54,6 +54,13 @@ def test_gives_the_true_attenuation_in_the_true_place(name):
     for centre_lps, expected in (((20, 40, 0), WATER), ((-40, 20, 0), WATER - 0.015), ((0, -102, 0), 0)):
         assert mean_near(image, grid, centre_lps, 8) == pytest.approx(expected, abs=0.03 * WATER)
     assert marker_lps(image, grid, 1.3 * WATER) == pytest.approx(MARKER_LPS, abs=0.5)
+
+
+def test_the_ramp_for_a_grid_passes_nothing_finer_than_its_voxels():
+    geometry = Geometry.circular(FULL_DEG, (256, 4), (1.5, 1.5), 1000, 1500)
+    matrix = ramp_matrix(ramp_for(geometry, Grid.centred((1, 1, 1), 2)), 256, 0, 0)
+    coarse, fine = (np.abs(matrix @ np.cos(2 * np.pi * np.arange(256) / mm))[100:156].max() for mm in (8, 3.5))
+    assert coarse == pytest.approx(0.5 / 8, rel=0.02) and fine < 0.01 * coarse
 
 
 def test_truncation_correction_removes_the_bright_rim():

@@ -14,6 +14,11 @@ DEFAULT_RAMP = Ramp()
 BATCH_PIXELS = 2**24
 
 
+def ramp_for(geometry: Geometry, grid: Grid) -> Ramp:
+    """The ramp that ends at the grid's Nyquist frequency. Finer streaks would fold back into the image."""
+    return Ramp(hann_cut=min(geometry.pitch_mm[0] / geometry.magnification / grid.spacing_mm[0], 1.0))
+
+
 def fdk(
     frames: np.ndarray, geometry: Geometry, grid: Grid, ramp: Ramp = DEFAULT_RAMP, radius_mm: float = np.inf
 ) -> np.ndarray:

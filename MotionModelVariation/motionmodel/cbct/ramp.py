@@ -38,7 +38,7 @@ def _kernel(length: int, hann_cut: float) -> np.ndarray:
     if not hann_cut:
         return kernel
     spectrum = np.fft.rfft(kernel)
-    share = np.minimum(np.arange(len(spectrum)) / (hann_cut * len(spectrum)), 1)
+    share = np.minimum(np.arange(len(spectrum)) / max(round(hann_cut * len(spectrum)), 1), 1)
     return np.fft.irfft(spectrum * (1 + np.cos(np.pi * share)) / 2, length)
 
 

@@ -13,7 +13,7 @@ from motionmodel.cbct import coverage, rtk
 from motionmodel.cbct.breathing import find_breathing, signal_at_frames
 from motionmodel.cbct.export import needs_rtk
 from motionmodel.cbct.exposure import calibrated, without_blanks
-from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
+from motionmodel.cbct.fdk import fdk, ramp_for
 from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.reading import open_recording
@@ -122,9 +122,10 @@ def _reconstruct(scan: SortedScan, chosen: np.ndarray, settings: BuildSettings) 
     geometry = scan.recording.geometry(binning)[chosen]
     held = geometry.pitch_mm == scan.geometry.pitch_mm
     frames = scan.frames[chosen] if held else scan.recording.load(binning, chosen)
+    ramp = ramp_for(geometry, scan.grid)
     if settings.reconstructor == "rtk":
-        return rtk.rtk_fdk(frames, geometry, scan.grid, DEFAULT_RAMP)
-    return fdk(frames, geometry, scan.grid, radius_mm=geometry.view_radius_mm)
+        return rtk.rtk_fdk(frames, geometry, scan.grid, ramp)
+    return fdk(frames, geometry, scan.grid, ramp, geometry.view_radius_mm)
 
 
 def _checked_grid(recording: Recording, settings: BuildSettings) -> Grid:
