@@ -10,7 +10,6 @@ Each long action is a job. The panel starts it with ``logic.runner.start(job)``;
 
 import hashlib
 import json
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -123,7 +122,7 @@ class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
     def load_sample(self, *options: str) -> Job:
         """Replace the course with a simulated one, and return its folder. It takes the options of ``sample``."""
         yield Step(_("Making the sample course"))
-        folder = Path(tempfile.mkdtemp(prefix="MotionModelSample-", dir=slicer.app.temporaryPath))
+        folder = Path(slicer.app.temporaryPath) / f"MotionModelSample{''.join(options)}"
         made = yield from ENGINE.call("sample", f"--out={folder / 'sample'}", *options)
         found = yield from ENGINE.call("inspect", folder / "sample" / "course")
         fractions = tuple(map(Fraction.inspected, found["fractions"]))

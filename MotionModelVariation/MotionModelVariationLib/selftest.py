@@ -7,10 +7,11 @@ import numpy as np
 
 from MotionModelVariationLib.logic import MotionModelVariationLogic
 from MotionModelVariationLib.results import Day, sample_field
+from SlicerJobsLib.files import scratch_folder
 from SlicerJobsLib.nodes import LPS_TO_RAS, moved
 
 TOLERANCE_MM = 1.0
-"""A fifth of one of the small phantom's voxels, or less."""
+"""A fifth of one of the small phantom's voxels."""
 
 
 def check_phantom(test: Any) -> None:
@@ -19,7 +20,10 @@ def check_phantom(test: Any) -> None:
     folder = logic.wait(logic.load_sample("--images", "--small"))
     truth = json.loads((folder / "truth.json").read_bytes())["days"]
     test.delayDisplay("Modelling and comparing them")
-    results = logic.wait(logic.run())
+    with scratch_folder() as fresh:
+        logic.state.folder = str(fresh)
+        results = logic.wait(logic.run())
+    logic.state.folder = ""
     test.assertEqual([day.name for day in results.days], list(truth))
     for day in results.days:
         _check_day(test, day, truth[day.name])

@@ -50,13 +50,12 @@ class PythonSlicerProcess:
         self._process.setProcessEnvironment(environment)
         arguments = [WORKER, *command.path, "--", command.module, *command.arguments]
         self._process.start(shutil.which("PythonSlicer") or "PythonSlicer", [str(argument) for argument in arguments])
+        self._started = self._process.waitForStarted()
 
     def exit_code(self) -> int | None:
         if self._process.state() != qt.QProcess.NotRunning:
             return None
-        died = (
-            self._process.exitStatus() != qt.QProcess.NormalExit or self._process.error() == qt.QProcess.FailedToStart
-        )
+        died = not self._started or self._process.exitStatus() != qt.QProcess.NormalExit
         return -1 if died else self._process.exitCode()
 
     def events(self) -> list[dict[str, Any]]:

@@ -92,3 +92,16 @@ def test_a_real_4dct_moves_down_on_inhaling(user, shared, name):
     mean = user.arrows("RightCoronal")[1].mean(0) + user.arrows("RightSagittal")[1].mean(0)
     assert mean[2] < -0.7 * np.linalg.norm(mean)
     assert "only fraction" in user.ui.verdictLabel.text and not user.ui.updateButton.enabled
+
+
+def test_another_tools_fields_are_shown_without_images(user, computed, tmp_path):
+    for name in ("day1", "day2"):
+        ignored = shutil.ignore_patterns("[!d]*")
+        shutil.copytree(computed / "fractions" / name, tmp_path / name, ignore=ignored)
+    user.press("addFolder", tmp_path)
+    assert user.rows()[1][1] == "Displacement fields"
+    user.press("run")
+    assert user.arrows("RightCoronal")[1].mean(0)[2] < 0 and not user.ui.playButton.enabled
+    for title in user.choices("plot"):
+        user.choose("plot", title)
+        user.app.show()

@@ -136,3 +136,9 @@ def test_a_package_that_slicer_ships_is_overridden_for_the_worker_alone(app, run
     write_wheel(tmp_path, "toyneed", "1.0", ["pydicom<1"])
     assert runner.run(engine.call("import", "pydicom", extras=["toyneed"]))["version"] == "0.1"
     assert metadata.version("pydicom") == own
+
+
+def test_a_worker_that_cannot_start_is_reported(app, runner, engine, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="stopped unexpectedly"):
+        runner.run(engine.call("echo", ""))
