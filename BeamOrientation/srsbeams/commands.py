@@ -42,7 +42,10 @@ def suggest(options: Namespace, progress: Progress) -> Outcome:
         progress=progress,
     )
     angles = [[title, *(f"{a:g}" for a in some)] for title, some in zip(("Gantry", "Couch"), result.beams.T)]
-    return _comparison(result, f"Beams for {result.case.target.name}, in IEC 61217 degrees:\n{_aligned(angles)}")
+    return _comparison(
+        result,
+        f"Beams for {result.case.target.name} ({result.case.head.position}), in IEC 61217 degrees:\n{_aligned(angles)}",
+    )
 
 
 def compare(options: Namespace, progress: Progress) -> Outcome:

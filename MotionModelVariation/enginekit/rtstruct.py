@@ -17,6 +17,7 @@ from enginekit.errors import InputError
 
 MAX_FILE_BYTES = 1 << 30
 MAX_COORDINATE_MM = 10_000
+MAX_CROSSINGS = 1000
 SAME_PLANE_MM = 0.05
 UNDEFINED_LENGTH = 0xFFFFFFFF
 DAMAGE = (
@@ -64,6 +65,8 @@ class Structure:
         heights = np.array([contour[0, 2] for contour in turned])
         starts = np.flatnonzero(np.diff(heights, prepend=-np.inf) > SAME_PLANE_MM)
         edges = [_edges(turned[a:b]) for a, b in zip(starts, [*starts[1:], len(turned)])]
+        if any(np.abs(some[:, 3] - some[:, 1]).sum() > MAX_CROSSINGS * np.ptp(some[:, 1]) for some in edges):
+            raise self._error(f"has a slice whose contours go to and fro more than {MAX_CROSSINGS} times")
         return Slabs(axes, *_slab_limits(heights[starts], self.slice_mm), edges)
 
     @cached_property

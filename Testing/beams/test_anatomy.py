@@ -29,6 +29,12 @@ def test_a_hole_stays_empty_and_a_gap_between_pieces_too():
     assert Region.of(Structure("tube", tube)).volume_cc == pytest.approx(np.pi * 64 * 8 / 1000, rel=0.01)
 
 
+def test_a_scribble_that_would_take_gigabytes_is_refused():
+    zigzag = np.column_stack([np.linspace(0, 50, 5000), np.arange(5000) % 2 * 50, np.zeros(5000)])
+    with pytest.raises(InputError, match="to and fro more than 1000 times"):
+        Region.of(Structure("scribble", [zigzag]))
+
+
 @pytest.mark.parametrize(
     ("name", "x", "role"),
     [

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -17,6 +18,7 @@ import srsbeams
 from beams.shapes import STORED_MODEL, beams_in, changed, collides, table, write_dose
 from enginekit.output import output_folder
 from enginekit.progress import Progress
+from srsbeams.io.beam_tables import read_lesions, write_lesions
 from srsbeams.io.structures import read_structures
 from srsbeams.pipeline import results
 from srsbeams.pipeline.archive import Archive
@@ -51,6 +53,7 @@ def test_a_suggestion_shows_the_proposal_and_its_refinement(suggested):
     assert [row["plan"] for row in table(folder / "comparison.csv")] == ["refined", "ann3 (synthetic)", "template"]
     assert (beams_in(folder / "beams.csv") == suggested.beams).all() and not collides(suggested.beams)
     assert (beams_in(folder / "proposal.csv") == suggested.plans[1].beams).all()
+    assert table(folder / "beams.csv")[0]["source"] == "ann3 (synthetic), refined"
     assert "The model is synthetic" in (folder / "report.html").read_text(encoding="utf-8")
     dose = sitk.ReadImage(folder / "dose_1.nrrd")
     at_isocentre = dose.EvaluateAtPhysicalPoint(suggested.case.isocentre_lps.tolist())
@@ -158,7 +161,7 @@ def test_faults_leave_earlier_results_whole(refused, rtstruct, suggested, tmp_pa
     assert contents(out) == before
 
 
-def test_an_interrupt_inside_a_net_stops_training_and_keeps_the_model(demo, tmp_path, monkeypatch):
+def test_an_interrupt_inside_a_net_stops_training_and_writes_nothing(demo, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
@@ -200,6 +203,10 @@ def test_the_demo_sets_every_network_beside_the_baselines(demo):
 
 def test_evaluation_leaves_out_what_the_model_has_seen(run, refused, demo, tmp_path):
     assert "built on this lesion" in refused("evaluate", demo / "model", demo / "plans.csv", "--out", tmp_path)
+    other_doses = [replace(one, inputs=one.inputs + np.eye(39)[0]) for one in read_lesions(demo / "plans.csv")[0]]
+    write_lesions(tmp_path / "again.csv", other_doses)
+    assert "of this patient" in refused("evaluate", demo / "model", tmp_path / "again.csv", "--out", tmp_path / "out")
+    (tmp_path / "again.csv").unlink()
     printed = run("evaluate", STORED_MODEL, demo / "plans.csv", "--out", tmp_path)
     assert "nearest plan" in printed and len(table(tmp_path / "comparison.csv")) == 24 * 5
 

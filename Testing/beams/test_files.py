@@ -212,7 +212,7 @@ class TestCt:
         return grid, np.where(structures[0].contains(grid.points()), 1000, -1000).astype(np.int16)
 
     def series(self, folder, scan, frame, skip=None):
-        """Prone, in nested folders, with no endings, in no order, with a scout and one slice sent twice."""
+        """Prone, in nested folders, with no endings, in no order, with a scout, one slice twice and one compressed."""
         (grid, hounsfield), (series, scout) = scan, (uid.generate_uid(), uid.generate_uid())
         (folder / "a" / "b").mkdir(parents=True)
         order = np.random.default_rng(0).permutation([*range(len(hounsfield)), 7, 8])
@@ -229,6 +229,7 @@ class TestCt:
                 ImagePositionPatient=[f"{x:.3f}" for x in grid.points()[k, -1, -1]],
                 PixelSpacing=[5, 5],
             )
+        changed(folder / "a" / "b" / "3", folder / "a" / "b" / "3", lambda one: one.compress(uid.RLELossless))
         return folder
 
     def test_a_dicom_series_gives_density_and_position(self, tmp_path, scan, rtstruct, case):
@@ -237,6 +238,19 @@ class TestCt:
         assert head.position == "HFP" and np.median(head.density.array[head.inside]) == pytest.approx(1.55)
         assert np.mean(head.density.array[head.inside] > 1) > 0.97
         assert head.centre_lps == pytest.approx(case.head.centre_lps, abs=1.5)
+
+    def test_one_file_of_many_frames(self, tmp_path, scan, rtstruct, case):
+        image = image_of(*scan)
+        frame = read_structures([rtstruct])[0].frame_uid
+        for tag, value in {"0008|0060": "CT", "0008|0016": uid.EnhancedCTImageStorage, "0020|0052": frame}.items():
+            image.SetMetaData(tag, value)
+        writer = sitk.ImageFileWriter()
+        writer.KeepOriginalImageUIDOn()
+        writer.SetFileName(tmp_path / "ct.dcm")
+        writer.Execute(image)
+        assert "PerFrameFunctionalGroupsSequence" in pydicom.dcmread(tmp_path / "ct.dcm")
+        head = load_case(Patient(rtstruct, tmp_path, {"body": ""}), "PTV_1", 18).case.head
+        assert head.centre_lps == pytest.approx(case.head.centre_lps, abs=2)
 
     def test_the_body_is_found_in_an_image_file(self, tmp_path, scan, rtstruct, case):
         sitk.WriteImage(image_of(*scan), tmp_path / "ct.nii.gz")

@@ -12,11 +12,16 @@ sys.path.insert(0, str(ROOT / "Testing"))
 import host  # noqa: E402
 
 
-def main(model, folder):
+def open_panel():
     app = host.start()
     widget = app.open(ROOT / "BeamOrientation" / "BeamOrientation.py")
-    ui = widget.panel.ui
     app.show()
+    return app, widget
+
+
+def main(model, folder):
+    app, widget = open_panel()
+    ui = widget.panel.ui
     app.click(ui.sampleButton)
     widget.logic.runner.wait()
     ui.organsGroup.collapsed = ui.advancedGroup.collapsed = False

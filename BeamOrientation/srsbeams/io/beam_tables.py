@@ -12,19 +12,16 @@ from srsbeams.io.table import Row, read_rows
 from srsbeams.lesions import GENERAL, INPUTS, REGION, Lesion, Skipped, centres_of, region_of
 from srsbeams.settings import DOSE_RANGE_GY, MAX_BEAMS, Sector
 
-BEAM_COLUMNS = ("beam", "gantry_deg", "couch_deg", "scale")
+BEAM_COLUMNS = ("beam", "gantry_deg", "couch_deg", "scale", "source")
 SCALE = "IEC 61217"
 MOST_FIELDS = 200
 ANGLE_COLUMNS = tuple(f"{angle}_{beam}" for beam in range(1, MAX_BEAMS + 1) for angle in ("gantry", "couch"))
 NEEDED = ("dose_gy", "ptv_cc", "ptv_x_mm", "ptv_y_mm", "ptv_z_mm")
 
 
-def beam_rows(beams: np.ndarray) -> list[dict]:
-    return [dict(zip(BEAM_COLUMNS, (number, *pair, SCALE))) for number, pair in enumerate(beams.tolist(), 1)]
-
-
-def write_beams(path: Path, beams: np.ndarray) -> None:
-    write_table(path, BEAM_COLUMNS, beam_rows(beams))
+def write_beams(path: Path, beams: np.ndarray, source: str) -> None:
+    rows = (dict(zip(BEAM_COLUMNS, (number, *pair, SCALE, source))) for number, pair in enumerate(beams.tolist(), 1))
+    write_table(path, BEAM_COLUMNS, rows)
 
 
 def read_beams(path: Path) -> np.ndarray:

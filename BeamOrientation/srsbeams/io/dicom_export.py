@@ -31,7 +31,7 @@ class PlanExport:
     position: str = "HFS"
     jaws_mm: np.ndarray | None = None
     """[beam, X or Y, 2]. None: 20 mm squares."""
-    origin: str = ""
+    source: str = "optimiser"
     """Where the beams come from, for the plan's description."""
     synthetic: bool = False
 
@@ -45,7 +45,7 @@ def write_plan(path: Path, plan: PlanExport, based_on: Header | None) -> None:
     dataset.update(
         _item(
             RTPlanLabel="RESEARCH ONLY",
-            RTPlanDescription=f"Beam angles only, not for treatment. {plan.origin} {NOTICE}",
+            RTPlanDescription=f"Beam angles only, not for treatment. Source: {plan.source}. {NOTICE}",
             RTPlanDate="",
             RTPlanTime="",
             PlanIntent="RESEARCH",

@@ -14,7 +14,7 @@ from srsbeams.angles import allowed_beams
 from srsbeams.case import Case
 from srsbeams.comparison.summary import summarise
 from srsbeams.io.model_files import read_model
-from srsbeams.lesions import GENERAL, Lesion, Skipped
+from srsbeams.lesions import REGION, Lesion, Skipped
 from srsbeams.networks.baselines import Baselines
 from srsbeams.networks.network import Model
 from srsbeams.optimiser.candidates import find_candidates
@@ -22,7 +22,7 @@ from srsbeams.optimiser.search import refine
 from srsbeams.pipeline.archive import Archive
 from srsbeams.pipeline.assessment import assess, beam_figures
 from srsbeams.pipeline.results import Evaluation, write_evaluation
-from srsbeams.settings import DEFAULTS, SYNTHETIC_MODEL, Settings
+from srsbeams.settings import DEFAULTS, ORGANS, SYNTHETIC_MODEL, Settings
 
 
 def evaluate(
@@ -39,12 +39,12 @@ def evaluate(
 
 def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings, progress: Progress) -> Evaluation:
     archive, baselines = Archive(plans, DENSITY_MM, progress), Baselines(model.lesions)
-    seen = {_fingerprint(lesion) for lesion in model.lesions}
+    seen = {mark for lesion in model.lesions for mark in _fingerprints(lesion)}
     lesions = []
     for lesion, case in archive:
         try:
-            if _fingerprint(lesion) in seen:
-                raise InputError("The model was built on this lesion.")
+            if seen & _fingerprints(lesion):
+                raise InputError("The model was built on this lesion, or on another of this patient.")
             lesions.append(_rows(lesion, case, model, baselines, settings))
         except InputError as error:
             archive.skipped.append(Skipped(f"patient {lesion.patient}, {lesion.name}", str(error)))
@@ -60,9 +60,12 @@ def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings,
     return evaluation
 
 
-def _fingerprint(lesion: Lesion) -> bytes:
-    """The prescription, the nine volumes and the angles, which no two lesions share."""
-    return np.nan_to_num(lesion.inputs[: len(GENERAL) - 1]).round(3).tobytes() + np.sort(lesion.beams, axis=0).tobytes()
+def _fingerprints(lesion: Lesion) -> set[bytes]:
+    """The lesion's prescription, volumes and angles; and the patient's organ volumes, if enough of them are known."""
+    general = np.nan_to_num(lesion.inputs[:REGION]).round(3)
+    organs = general[-len(ORGANS) :]
+    marks = {general.tobytes() + np.sort(lesion.beams, axis=0).tobytes()}
+    return marks | {organs.tobytes()} if np.count_nonzero(organs) >= len(ORGANS) - 1 else marks
 
 
 def _rows(lesion: Lesion, case: Case | None, model: Model, baselines: Baselines, settings: Settings) -> list[dict]:

@@ -1,6 +1,7 @@
 """The result folders of one lesion's plans, and of many lesions'."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from srsbeams.solids import Volume
 
 FORMAT_VERSION = 1
 DOSE_MM = 1.5
+BELOW_ISOCENTRE_MM = 80
 DVH_POINTS = 281
 FIGURES_NOTE = (
     "Doses are in percent of the prescription. Modelled doses are scaled so that 95 % of it covers 99 % of the target. "
@@ -63,6 +65,16 @@ class Evaluation:
 def write_comparison(
     folder: Path, comparison: Comparison, settings: Settings, title: str, sections: Sequence[Section] = ()
 ) -> None:
+    # The dose kernel releases the interpreter, so the volumes are computed while the charts are drawn.
+    with ThreadPoolExecutor(1) as beside:
+        volumes = beside.submit(_write_volumes, folder, comparison.case, comparison.plans)
+        _write_record_and_page(folder, comparison, settings, title, sections)
+        volumes.result()
+
+
+def _write_record_and_page(
+    folder: Path, comparison: Comparison, settings: Settings, title: str, sections: Sequence[Section]
+) -> None:
     case, plans = comparison.case, comparison.plans
     rows = [plan.row for plan in plans]
     titles = {"target": case.target.name} | {key: ORGANS.get(key, one.name) for key, one in case.spared.items()}
@@ -79,7 +91,6 @@ def write_comparison(
         for point in zip(levels.tolist(), curve.tolist())
     )
     write_table(folder / "dvh.csv", columns, points)
-    _write_volumes(folder, case, plans)
     region = region_of(case.isocentre_lps - case.head.centre_lps)
     record = {
         "software": software_versions("numba", "numpy", "pydicom"),
@@ -144,9 +155,12 @@ def _write_volumes(folder: Path, case: Case, plans: list[Assessed]) -> None:
         grid = Volume.covering(bounds, max(0.4, np.prod(np.ptp(bounds, axis=0)) ** (1 / 3) / 50))
         mask = region.solid.contains(grid.points()).astype(np.uint8)
         write_volume(folder / "structures" / f"{key}.nrrd", grid.holding(mask))
-    grid = Volume.covering(np.array([skin.min(axis=0), skin.max(axis=0)]), DOSE_MM)
+    box = np.array([skin.min(axis=0), skin.max(axis=0)])
+    lowest = min(region.solid.bounds_lps[0, 2] for region in (case.target, *case.spared.values()))
+    box[0, 2] = max(box[0, 2], min(lowest, case.isocentre_lps[2] - BELOW_ISOCENTRE_MM))
+    grid = Volume.covering(box, DOSE_MM)
     inside = density.nearest_on(grid) > 0
-    points = grid.points_where(inside).astype(np.float32)
+    points = grid.points()[inside]
     for number, plan in enumerate(plans, 1):
         grid.array[inside] = np.nan_to_num(plan.dose.at(points))
         write_volume(folder / f"dose_{number}.nrrd", grid)

@@ -64,7 +64,7 @@ def suggest(
             notes.append("The networks know only head-first supine patients, so the optimiser chose alone.")
         if trained:
             label, proposal = _propose(trained, network or trained.best, case, candidates, settings, notes)
-            write_beams(output.staging / "proposal.csv", proposal)
+            write_beams(output.staging / "proposal.csv", proposal, label)
             plans |= {"refined": refine(candidates, proposal, settings), label: proposal}
         else:
             plans["optimiser"] = optimise(candidates, settings.beam_count or USUAL_BEAMS, settings)
@@ -74,10 +74,10 @@ def suggest(
         assessed = assess(case, {**plans, **beside}, settings, progress.part(0.35, 0.6))
 
         progress(0.6, "Writing the results")
-        write_beams(output.staging / "beams.csv", beams)
-        origin = f"Plan: {next(iter(plans))}. {SYNTHETIC_MODEL if trained and trained.synthetic else ''}".strip()
+        source = "edited" if edited else f"{label}, refined" if trained else "optimiser"
+        write_beams(output.staging / "beams.csv", beams, source)
         jaws = _jaws_mm(case, beams, settings)
-        export = PlanExport(case.target.name, dose_gy, case.isocentre_lps, beams, case.head.position, jaws, origin)
+        export = PlanExport(case.target.name, dose_gy, case.isocentre_lps, beams, case.head.position, jaws, source)
         write_plan(output.staging / "plan.dcm", export, loaded.based_on)
         comparison = Comparison(output.folder, case, assessed, notes + beyond_grid(case, assessed))
         sections = _write_costs(output.staging, candidates, plans)
