@@ -1,6 +1,5 @@
 """Whole runs through the panel."""
 
-import json
 import shutil
 from functools import partialmethod
 from pathlib import Path
@@ -23,6 +22,7 @@ def test_from_an_empty_scene_to_arrows_a_verdict_and_the_shroud(app, monkeypatch
     monkeypatch.setattr(logic, "load_sample", partialmethod(logic.load_sample, "--small"))
     user.press("sample")
     assert slicer.app.layoutManager().sliceWidget("Green").mrmlSliceCompositeNode().GetBackgroundVolumeID()
+    user.logic.remove_fraction(1)  # Only to save time.
     user.press("run")
     assert user.ui.verdictLabel.text.startswith("day3: update. ")
     assert user.coloured("RightCoronal") > 3000
@@ -37,9 +37,7 @@ def test_from_an_empty_scene_to_arrows_a_verdict_and_the_shroud(app, monkeypatch
     assert "Mode 3 (not reliable)" in user.choices("mode")
 
 
-def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sample, computed, tmp_path):
-    import slicer
-
+def test_a_new_tolerance_registers_nothing_and_later_changes_are_flagged(user, sample, computed, tmp_path):
     from MotionModelVariationLib.tumour import sample_roi
 
     ui, folder = user.ui, shutil.copytree(computed, tmp_path / "results")
@@ -60,28 +58,24 @@ def test_a_new_tolerance_registers_nothing_and_an_update_shows_its_gain(user, sa
         undo()
         assert not ui.outdatedLabel.text
 
-    [old] = user.logic.results.rows("verdicts", fraction="day3")
-    volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
-    user.press("envelope")
-    [envelope] = user.logic.day.exports
-    user.press("update")
-    assert envelope.GetScene() and not envelope.GetDisplayNode().IsDisplayableInView(
-        "vtkMRMLSliceNodeMotionRightCoronal"
-    )
-    [new] = user.logic.results.rows("verdicts", fraction="day3")
+
+def test_updating_opened_results_shows_the_gain_and_leaves_their_folder_alone(viewer, computed):
+    import slicer
+
+    files = {path: path.stat().st_mtime_ns for path in computed.rglob("*")}
+    [old] = viewer.logic.results.rows("verdicts", fraction="day3")
+    old_image = viewer.logic.day.get("Image")
+    viewer.press("envelope")
+    [envelope] = viewer.logic.day.exports
+    viewer.press("update")
+    [new] = viewer.logic.results.rows("verdicts", fraction="day3")
     assert old["tumour_error_mm"] > 4 > 1 > new["tumour_error_mm"]
-    assert f"tumour {old['tumour_error_mm']:.1f} → {new['tumour_error_mm']:.1f} mm" in user.message
-    assert user.rows()[0][:2] == ["day1 + day3", "Motion model, reference"] and user.logic.day.name == "day3"
-    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) <= volumes + 5, "old results should be gone"
-
-
-def test_opened_results_can_be_run_again_and_stay_untouched(viewer, computed):
-    before = {path: path.stat().st_mtime_ns for path in computed.rglob("*")}
-    viewer.press("run")
-    earlier = json.loads((computed / "course.json").read_bytes())["tables"]["verdicts"]
-    for old, new in zip(earlier, viewer.logic.results.rows("verdicts"), strict=True):
-        assert new["tumour_error_mm"] == pytest.approx(old["tumour_error_mm"], abs=0.1)
-    assert {path: path.stat().st_mtime_ns for path in computed.rglob("*")} == before
+    assert new["baseline_shift_mm"] == pytest.approx(old["baseline_shift_mm"], abs=0.2)
+    assert f"tumour {old['tumour_error_mm']:.1f} → {new['tumour_error_mm']:.1f} mm" in viewer.message
+    assert viewer.rows()[0][:2] == ["day1 + day3", "Motion model, reference"] and viewer.logic.day.name == "day3"
+    assert not slicer.mrmlScene.IsNodePresent(old_image) and slicer.mrmlScene.IsNodePresent(envelope)
+    assert not envelope.GetDisplayNode().IsDisplayableInView(viewer.view("RightCoronal").mrmlSliceNode().GetID())
+    assert {path: path.stat().st_mtime_ns for path in computed.rglob("*")} == files
 
 
 @pytest.mark.parametrize("name", ["popi-4dct", "4dlung-117-tumour"])

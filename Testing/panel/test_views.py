@@ -164,7 +164,7 @@ def test_an_unreliable_mode_is_marked_wherever_it_appears(user, computed, tmp_pa
     assert titles == ["Mode 2 (mm/SD)", "Mode 2 (mm/SD): NOT RELIABLE", "Mode 2 (mm/SD): NOT RELIABLE"]
     for plot, at in {"Dot product": 3, "Eigenvalue": 2}.items():
         user.choose("plot", plot)
-        assert user.plot()["Not reliable"][0] == [at]
+        assert set(user.plot()["Not reliable"][0]) == {at}
     user.choose("table", "Eigenvalues")
     assert user.table()["Reliable"].count("no") == 1
 

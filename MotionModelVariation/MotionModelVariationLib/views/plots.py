@@ -61,7 +61,7 @@ def _errors(results: Results) -> Any:
     names = {"tumour_error_mm": _("Tumour"), "lung_error_mm": _("Lung mean"), "baseline_shift_mm": _("Baseline shift")}
     series = [Series(name, numbers, [row[column] for row in rows]) for column, name in names.items()]
     series = [one for one in series if one.points]
-    series.append(Series(_("Tolerance"), [0, len(results.days) + 1], [tolerance] * 2, "dashed", GREY))
+    series.append(Series(_("Tolerance"), [0, 2 * len(results.days)], [tolerance] * 2, "dashed", GREY))
     return _framed(chart_node(TITLES["errors"], _("Fraction"), _("mm"), series), numbers, series)
 
 
