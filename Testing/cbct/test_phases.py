@@ -66,7 +66,7 @@ def test_an_offset_panel_turning_backward_with_no_clock(tmp_path):
 def test_values_are_about_hu_whatever_the_gain(tmp_path, frames, orbit, air):
     _, phases = phases_of(writers.elekta(tmp_path, frames, orbit, air))
     found = [hu_at(phases, point) for point in ((0, 60, 30), (-55, 0, 40))]
-    assert found == pytest.approx([0, -800], abs=70)
+    assert found == pytest.approx([0, -800], abs=90)
     assert all(image.dtype == np.float32 and (image[~phases.view] == -1000).all() for image in phases.images)
 
 

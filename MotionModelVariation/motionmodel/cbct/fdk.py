@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.projector import backproject, from_columns
+from motionmodel.cbct.projector import MAX_THREADS, backproject, from_columns
 from motionmodel.cbct.ramp import Ramp, ramp_matrix
 from motionmodel.cbct.weights import arc_shares, redundancy
 from motionmodel.grid import Grid
+from motionmodel.threads import each
 
 DEFAULT_RAMP = Ramp()
 BATCH_PIXELS = 2**24
@@ -27,9 +29,11 @@ def fdk(
     columns = np.zeros((nj, ni, nk), np.float32)
     shares = arc_shares(geometry)
     step = max(BATCH_PIXELS // frames[0].size, 1)
-    for first in range(0, len(frames), step):
-        batch = slice(first, first + step)
-        backproject(*filter_frames(frames[batch], geometry[batch], shares[batch], ramp), grid, columns, radius_mm)
+    # BLAS's own threads would go on spinning while the backprojector needs the cores.
+    with threadpool_limits(1, "blas"):
+        for first in range(0, len(frames), step):
+            batch = slice(first, first + step)
+            backproject(*filter_frames(frames[batch], geometry[batch], shares[batch], ramp), grid, columns, radius_mm)
     return from_columns(columns)
 
 
@@ -50,7 +54,11 @@ def filter_frames(
     u_squared = (1 + (geometry.u_mm / sdd) ** 2).astype(np.float32)
     v_squared = ((geometry.v_mm / sdd) ** 2).astype(np.float32)
     filtered = np.empty((len(frames), nu + added, nv), np.float32)
-    for n, frame in enumerate(frames):
-        secant = np.sqrt(u_squared[n, :, None] + v_squared[n])
-        np.matmul(matrix, frame * by_u[n, :, None] / secant, out=filtered[n])
+
+    def filter_frame(n: int) -> None:
+        weighted = u_squared[n, :, None] + v_squared[n]
+        np.divide(by_u[n, :, None], np.sqrt(weighted, out=weighted), out=weighted)
+        np.matmul(matrix, np.multiply(weighted, frames[n], out=weighted), out=filtered[n])
+
+    each(filter_frame, range(len(frames)), MAX_THREADS)
     return filtered, replace(geometry, u0_mm=geometry.u0_mm - before * du, shape=(nu + added, nv), whole=sweep)

@@ -14,7 +14,7 @@ from motionmodel.cbct.geometry import Geometry, grid_axes_mm
 from motionmodel.grid import Grid
 from motionmodel.threads import each
 
-TILE = 16
+TILE = 24
 """Columns along each side of the block that stays in cache while all frames pass over it."""
 SLAB_MM = 8.0
 """The forward projector magnifies slabs this deep as one. At the ends of a clinical field that blurs by ±0.5 mm."""
@@ -29,7 +29,8 @@ def to_columns(volume: np.ndarray) -> np.ndarray:
 
 
 def from_columns(columns: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(columns.transpose(2, 0, 1))
+    """A plane at a time, which stays in cache."""
+    return np.stack([plane.T for plane in columns], 1, out=np.empty(np.roll(columns.shape, 1), np.float32))
 
 
 def backproject(frames: np.ndarray, geometry: Geometry, grid: Grid, columns: np.ndarray, radius_mm: float) -> None:
