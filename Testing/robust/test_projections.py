@@ -106,6 +106,7 @@ def test_a_bin_that_was_visited_once_gives_no_controls(day):
     bins = np.isin(scan.bins, (2, 3, 4))[::4].astype(int)
     bins[:3] = 2
     sparse = replace(scan, frames=scan.frames[::4], geometry=scan.geometry[::4], bins=bins, labels=[""] * 3)
+    sparse = replace(sparse, amplitude=scan.amplitude[::4])
     motion = from_projections(sparse, SETTINGS)
     assert motion.controls is None
     assert sample(motion.fields[0], scan.grid, np.zeros(3))[2] < -3

@@ -1,4 +1,4 @@
-"""Where in the patient a volume disagrees with the views of one bin."""
+"""Where in the patient a volume disagrees with the views of one state of breathing."""
 
 from dataclasses import dataclass
 
@@ -30,9 +30,9 @@ class Misfit:
     """[view, u, 1]"""
 
     @classmethod
-    def per_bin(cls, views: Views) -> list["Misfit"]:
+    def per_state(cls, views: Views) -> list["Misfit"]:
         ramp = _ramp(views.geometry)
-        parts = [views[views.bins == number] for number in range(views.bins.max() + 1)]
+        parts = [views[views.states == number] for number in range(views.states.max() + 1)]
         return [cls(part, ramp, np.sqrt(_weights(part)).astype(f4)[..., None]) for part in parts]
 
     def of(self, volume: np.ndarray, axes: slabs.Axes, support: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Projections condensed for an iterative fit: neighbouring frames of one bin merged, and pixels as large as voxels."""
+"""Projections condensed for an iterative fit: neighbouring frames of one state merged, and pixels as large as voxels."""
 
 from dataclasses import dataclass, replace
 
@@ -8,6 +8,10 @@ from motionmodel.cbct.geometry import Geometry
 
 MERGED_ARC_RAD = np.radians(0.8)
 """Frames up to this far apart are merged. At 130 mm from the axis that smears by ±0.9 mm."""
+STATE_SPREAD = 0.09
+"""A bin is split until its amplitudes would spread by about this standard deviation, as a share of a breath."""
+MOST_STATES, LEAST_FRAMES = 3, 40
+"""Per bin, and per state."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,16 @@ class Views:
     bins: np.ndarray
     visit: np.ndarray
     """How many times the breathing had been in this view's bin before."""
+    states: np.ndarray
+    """A finer sorting. Each state lies within one bin."""
 
     def __getitem__(self, chosen: np.ndarray) -> "Views":
-        return Views(self.frames[chosen], self.geometry[chosen], self.bins[chosen], self.visit[chosen])
+        labels = self.bins[chosen], self.visit[chosen], self.states[chosen]
+        return Views(self.frames[chosen], self.geometry[chosen], *labels)
+
+    def unsplit(self) -> "Views":
+        """With one state to a bin."""
+        return replace(self, states=self.bins)
 
     def with_pitch(self, across_mm: float, along_mm: float) -> "Views":
         """These views with pixels of about that size at the isocentre, unless theirs are larger already."""
@@ -42,23 +53,32 @@ class Views:
         return replace(self, frames=by_u @ self.frames @ by_v.T, geometry=geometry)
 
 
-def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray) -> Views:
-    """One view for each run of consecutive frames in one bin, or several where the gantry turned far meanwhile."""
+def split_bins(bins: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    """[frame] states: each bin in equal parts by amplitude. Blur that differs between bins would pass for motion."""
+    states, first = np.empty_like(bins), 0
+    for number in range(bins.max() + 1):
+        own = amplitude[bins == number]
+        parts = max(min(int(np.ceil(own.std() / STATE_SPREAD)), MOST_STATES, len(own) // LEAST_FRAMES), 1)
+        states[bins == number] = first + np.argsort(np.argsort(own)) * parts // len(own)
+        first += parts
+    return states
+
+
+def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray, states: np.ndarray) -> Views:
+    """One view for each run of consecutive frames in one state, or several where the gantry turned far meanwhile."""
     angles = np.unwrap(geometry.angle_rad)
     table = np.column_stack([angles, geometry.table[:, 1:]])
-    groups, visits = [], []
-    passes = np.zeros(bins.max() + 1, int)
-    for run in np.split(np.arange(len(bins)), np.flatnonzero(np.diff(bins)) + 1):
-        parts = np.array_split(run, min(int(np.ptp(angles[run]) / MERGED_ARC_RAD) + 1, len(run)))
-        groups += parts
-        visits += [passes[bins[run[0]]]] * len(parts)
-        passes[bins[run[0]]] += 1
+    groups = []
+    for run in np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1):
+        groups += np.array_split(run, min(int(np.ptp(angles[run]) / MERGED_ARC_RAD) + 1, len(run)))
+    firsts = [group[0] for group in groups]
+    entries = np.cumsum((np.diff(bins, prepend=-1) != 0)[:, None] & (bins[:, None] == np.arange(bins.max() + 1)), 0)
     merged = np.empty((len(groups), *geometry.shape), np.float32)
     for view, group in zip(merged, groups):
         frames[group[0] : group[-1] + 1].mean(0, out=view)
     angle, sid, sdd, u0, v0 = np.array([table[group].mean(0) for group in groups]).T
     poses = Geometry(angle, sid, sdd, u0, v0, geometry.pitch_mm, geometry.shape, geometry.sweep)
-    return Views(merged, poses, bins[[group[0] for group in groups]], np.array(visits))
+    return Views(merged, poses, bins[firsts], entries[firsts, bins[firsts]] - 1, states[firsts])
 
 
 def _reduction(count: int, factor: float) -> tuple[np.ndarray, float]:

@@ -11,7 +11,7 @@ from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
 from motionmodel.cbct.geometry import grid_axes_mm
 from motionmodel.cbct.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.outline import Outline, find_outline
-from motionmodel.cbct.views import Views, merge
+from motionmodel.cbct.views import Views, merge, split_bins
 from motionmodel.grid import Grid
 from motionmodel.motion import Controls, Motion, Phases
 from motionmodel.pipeline.projections import SortedScan
@@ -25,7 +25,7 @@ LEVELS = (
     Level((8, 6), (16, 16), 4, 60),
     Level((4, 4), (8, 12), 7, 200),
     Level((3, 2), (6, 10), 5, 200),
-    Level((2, 2), (6, 10), 2, 200),
+    Level((2, 2), (6, 10), 2, 150),
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
@@ -38,13 +38,17 @@ def from_projections(scan: SortedScan, settings: BuildSettings, progress: Progre
     levels = [*LEVELS[:2], *(level for level in LEVELS[2:] if level.voxel_mm[0] >= 0.9 * spacing_mm)]
     # The phases run in threads of their own, which BLAS's would only fight.
     with threadpool_limits(1, "blas"):
-        views = merge(scan.frames, scan.geometry, scan.bins).with_pitch(*[min(0.75 * spacing_mm, 4)] * 2)
+        states = split_bins(scan.bins, scan.amplitude)
+        views = merge(scan.frames, scan.geometry, scan.bins, states)
         outline = find_outline(views)
         fit = fit_views(views, outline, levels, progress.part(0.03, 0.6))
         progress(0.6, "Reconstructing phases")
+        pitch_mm = min(0.75 * spacing_mm, 4)
+        views = views.with_pitch(pitch_mm, pitch_mm)
         unexplained = _unexplained(views, fit)
+        fit.cycle = fit.cycle.pooled(scan.bins[np.unique(states, return_index=True)[1]])
         phases = _phases(scan, fit, unexplained, settings)
-        controls = _controls(views, unexplained, outline, fit, scan.grid, progress.part(0.7, 1))
+        controls = _controls(views.unsplit(), unexplained, outline, fit, scan.grid, progress.part(0.7, 1))
         return Motion(phases, _fields(fit, scan.grid), controls)
 
 
@@ -58,10 +62,10 @@ def _unexplained(views: Views, fit: Fit) -> Views:
     """The views less what the fit makes of them."""
     frames = views.frames.copy()
 
-    def subtract(phase: int) -> None:
-        frames[views.bins == phase] -= fit.project(phase, views.geometry[views.bins == phase])
+    def subtract(state: int) -> None:
+        frames[views.states == state] -= fit.project(state, views.geometry[views.states == state])
 
-    each(subtract, range(views.bins.max() + 1))
+    each(subtract, range(views.states.max() + 1))
     return replace(views, frames=frames)
 
 

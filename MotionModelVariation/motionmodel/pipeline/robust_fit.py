@@ -1,4 +1,4 @@
-"""Fit one motion-free volume, and its way into every phase, to the projections themselves."""
+"""Fit one motion-free volume, and its way into every state of breathing, to the projections themselves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.misfit import Misfit
 from motionmodel.cbct.outline import Outline
 from motionmodel.cbct.views import Views
-from motionmodel.registration.cycle import Cycle
+from motionmodel.registration.cycle import Cycle, Tuning
 from motionmodel.registration.lattice import Box, resample
 from motionmodel.threads import each
 
@@ -19,6 +19,7 @@ f4 = np.float32
 TEMPLATE_MOMENTUM = 0.4
 LEAST_NOISE = 0.001
 """As a share of soft tissue's attenuation."""
+LOCKING_STRETCH = 0.6
 TRUST_OUTSIDE = 0.3
 """Beside the field of view, tissue is seen from some directions only."""
 
@@ -46,23 +47,25 @@ class Fit:
     box: Box
     support: np.ndarray
     cycle: Cycle
+    """Its phases are the views' states."""
 
-    def project(self, phase: int, geometry: Geometry) -> np.ndarray:
-        """What the scanner would see of that phase."""
-        return slabs.project(self.cycle.to_phase(phase, self.template, self.box), self.box.axes, self.support, geometry)
+    def project(self, state: int, geometry: Geometry) -> np.ndarray:
+        """What the scanner would see of that state."""
+        return slabs.project(self.cycle.to_phase(state, self.template, self.box), self.box.axes, self.support, geometry)
 
 
 def fit_views(views: Views, outline: Outline, levels: Sequence[Level], progress: Progress = SILENT) -> Fit:
     """Coarse to fine, from no motion."""
     whole = Box.of_axes(outline.axes)
-    fit = Fit(outline.volume, whole, outline.support, Cycle.at_rest(views.bins.max() + 1, whole))
+    fit = Fit(outline.volume, whole, outline.support, Cycle.at_rest(views.states.max() + 1, whole))
     shares = np.cumsum([0] + [level.cost for level in levels]) / sum(level.cost for level in levels)
     for level, start, stop in zip(levels, shares, shares[1:]):
         box, lattice = (whole.with_spacing((a, a, b)) for a, b in (level.voxel_mm, level.lattice_mm))
         support = resample(np.broadcast_to(outline.support[..., None], whole.shape), whole, box)[..., 0] > 0.5
         fit = Fit(resample(fit.template, fit.box, box), box, support, fit.cycle.on(lattice))
-        misfits = Misfit.per_bin(views.with_pitch(*level.voxel_mm))
+        misfits = Misfit.per_state(views.with_pitch(*level.voxel_mm))
         trust = _trust(lattice, views.geometry)
+        tuning = Tuning(level.stiffness, LEAST_NOISE * outline.tissue_per_mm, LOCKING_STRETCH)
         change = np.zeros_like(fit.template)
         # The outline is too rough to register to, so the template gets two rounds' start.
         for iteration in range(-2 if start == 0 else 0, level.iterations):
@@ -71,18 +74,17 @@ def fit_views(views: Views, outline: Outline, levels: Sequence[Level], progress:
             change = common + f4(TEMPLATE_MOMENTUM) * change
             fit.template = np.maximum(fit.template + change, 0)
             if iteration >= 0:
-                least_noise = LEAST_NOISE * outline.tissue_per_mm
-                fit.cycle.improve(fit.template, residuals, box, trust, level.stiffness, least_noise)
+                fit.cycle.improve(fit.template, residuals, box, trust, tuning)
     fit.cycle.finish()
     return fit
 
 
 def _residuals(fit: Fit, misfits: list[Misfit]) -> tuple[list[np.ndarray], np.ndarray]:
-    """On the template: what each phase lacks that the others do not, which is motion, and what all lack."""
+    """On the template: what each state lacks that the others do not, which is motion, and what all lack."""
 
-    def lacking(phase: int) -> np.ndarray:
-        volume = fit.cycle.to_phase(phase, fit.template, fit.box)
-        return fit.cycle.to_template(phase, misfits[phase].of(volume, fit.box.axes, fit.support), fit.box)
+    def lacking(state: int) -> np.ndarray:
+        volume = fit.cycle.to_phase(state, fit.template, fit.box)
+        return fit.cycle.to_template(state, misfits[state].of(volume, fit.box.axes, fit.support), fit.box)
 
     residuals = each(lacking, range(len(misfits)))
     common = sum(residuals[1:], residuals[0]) / f4(len(residuals))

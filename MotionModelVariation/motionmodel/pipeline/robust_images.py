@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from enginekit.progress import SILENT, Progress
 from motionmodel.motion import Phases
-from motionmodel.registration.cycle import Cycle
+from motionmodel.registration.cycle import Cycle, Tuning
 from motionmodel.registration.lattice import Box, resample, warp
 from motionmodel.threads import each
 
@@ -19,6 +19,7 @@ STIFFNESS = 10.0
 """For voxels of 1 mm. It grows with their size, since fewer of them then vouch for each part of the field."""
 LEAST_NOISE = 0.012
 """As a share of the range from air to soft tissue."""
+LOCKING_STRETCH = 0.35
 ITERATIONS = (6, 10, 12)
 """From the finest level up. Coarser ones take the last."""
 NODE_VOXELS = 2
@@ -58,10 +59,9 @@ def _spacings_mm(full: Box, phases: int) -> list[float]:
 def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int) -> None:
     images = each(lambda image: resample(image, full, box), phases.images)
     dark, bright = np.percentile(images[0][::2, ::2, ::2], [2, 98])
-    least_noise = LEAST_NOISE * (bright - dark or 1)
+    tuning = Tuning(STIFFNESS * phases.grid.voxel_mm**0.7, LEAST_NOISE * (bright - dark or 1), LOCKING_STRETCH)
     view = np.ones(box.shape, f4) if phases.view is None else (resample(phases.view, full, box) > 0.99).astype(f4)
     view, rimmed = np.pad(view, 1), box.padded()
-    stiffness = STIFFNESS * phases.grid.voxel_mm**0.7
     for _ in range(iterations):
         residuals = each(lambda n: cycle.to_template(n, images[n], box), range(len(images)))
         # Tissue that has left the view in a phase has nothing to match there.
@@ -73,4 +73,4 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
             residual *= inside
         partners = np.maximum(sum(weights) - 1, f4(1e-3)) / (len(images) - 1)
         trust = resample(partners, box, cycle.lattice)
-        cycle.improve(template, residuals, box, trust, stiffness, least_noise)
+        cycle.improve(template, residuals, box, trust, tuning)

@@ -20,8 +20,6 @@ FAINTEST_MM = 0.1
 SLIDING_SHEAR = 0.01
 """Past this RMS shear over the cycle, a link's tension stops growing."""
 WEAKEST_LINK = 0.02
-LOCKING_STRETCH = 0.35
-"""Stretched or squeezed by this share of its length, a link stiffens steeply. That keeps tissue from folding."""
 LEAST_VOLUME = 0.15
 UNFOLDING_ROUNDS = 20
 MOMENTUM = 0.5
@@ -29,6 +27,15 @@ DAMPING = 0.005
 ROUNDS = 20
 FLOOR = 0.5
 """This share of the typical misfit is added to each node's own, so that none is believed without limit."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    stiffness: float
+    least_noise: float
+    """In the template's unit."""
+    locking_stretch: float
+    """Stretched or squeezed by this share of its length, a link stiffens steeply. That keeps tissue from folding."""
 
 
 @dataclass
@@ -49,6 +56,16 @@ class Cycle:
         forward, inverse = (resample(fields, self.lattice, lattice) for fields in (self.forward, self.inverse))
         return Cycle(lattice, forward, inverse, np.zeros_like(forward))
 
+    def pooled(self, group: np.ndarray) -> "Cycle":
+        """The cycle of the mean positions of groups of phases, given each phase's group."""
+        forward, inverse = (
+            np.stack([fields[group == number].mean(0) for number in range(group.max() + 1)])
+            for fields in (self.forward, self.inverse)
+        )
+        cycle = Cycle(self.lattice, forward, inverse, np.zeros_like(forward))
+        cycle.finish()
+        return cycle
+
     def to_phase(self, phase: int, template: np.ndarray, box: Box, onto: Box | None = None) -> np.ndarray:
         return warp(template, box, self.inverse[phase], self.lattice, onto)
 
@@ -65,20 +82,19 @@ class Cycle:
         residuals: Sequence[np.ndarray],
         box: Box,
         trust: np.ndarray,
-        stiffness: float,
-        least_noise: float,
+        tuning: Tuning,
     ) -> None:
         """Take one step. ``residuals`` hold what each phase, carried to the template, shows beyond the mean of all.
 
-        ``trust`` is from 0 to 1 on the lattice. ``least_noise`` is in the template's unit.
+        ``trust`` is from 0 to 1 on the lattice.
         """
-        forces, tensor = _forces(template, residuals, box, self.lattice, trust, least_noise)
+        forces, tensor = _forces(template, residuals, box, self.lattice, trust, tuning.least_noise)
         patterns, sizes_mm = _patterns(self.forward, tensor, trust)
         parts, forces = np.tensordot(patterns, self.forward, 1), np.tensordot(patterns, forces, 1)
-        links = _links(self.forward, self.lattice)
+        links = _links(self.forward, self.lattice, tuning.locking_stretch)
         # Along an edge, or where there is none, only the neighbours say where to go.
         tensor[:3] += f4(DAMPING) * tensor[:3].sum(0) + f4(1e-4)
-        firmness = (stiffness / (sizes_mm + FAINTEST_MM)).astype(f4)
+        firmness = (tuning.stiffness / (sizes_mm + FAINTEST_MM)).astype(f4)
         steps = each(lambda n: relax(tensor, firmness[n] * links, parts[n], forces[n], ROUNDS), range(len(parts)))
         self.last_step = np.tensordot(patterns.T, np.stack(steps), 1) + f4(MOMENTUM) * self.last_step
         self.forward += self.last_step
@@ -123,7 +139,7 @@ def _patterns(fields: np.ndarray, tensor: np.ndarray, trust: np.ndarray) -> tupl
     return (zero_mean @ turn).T.astype(f4), np.sqrt(np.maximum(energy, 0))
 
 
-def _links(fields: np.ndarray, lattice: Box) -> np.ndarray:
+def _links(fields: np.ndarray, lattice: Box, locking_stretch: float) -> np.ndarray:
     """[3, a, b, c] per mm². Shear weakens a link, in all phases alike. Stretching stiffens it."""
     links = np.zeros((3, *lattice.shape), f4)
     for axis, step_mm in enumerate(lattice.spacing_mm):
@@ -131,6 +147,6 @@ def _links(fields: np.ndarray, lattice: Box) -> np.ndarray:
         shear_squared = np.einsum("pcijk,pcijk->ijk", slip, slip) / (len(fields) * step_mm**2)
         strength = np.maximum(1 / np.sqrt(1 + shear_squared / SLIDING_SHEAR**2), WEAKEST_LINK)
         stretch = np.abs(np.diff(fields[:, axis], axis=axis + 1)).max(0) / step_mm
-        strength += np.square(np.square(stretch / LOCKING_STRETCH))
+        strength += np.square(np.square(stretch / locking_stretch))
         np.moveaxis(links[axis], axis, 0)[:-1] = np.moveaxis(strength, axis, 0) / step_mm**2
     return links
