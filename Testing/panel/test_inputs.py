@@ -130,10 +130,11 @@ def test_an_roi_is_placed_and_dragged_with_the_mouse(user, sample, tmp_path):
     slicer.app.layoutManager().sliceWidget("Green").mrmlSliceNode().JumpSliceByOffsetting(0, 0, 0)
     for corner in ((-20, 0, -15), (20, 0, 15)):
         user.app.drag("Green", corner, corner)
-    user.app.drag("Green", (0, 0, 0), (10, 0, 0))
+    # Exactly on the outline, Slicer picks the outline and not the handle.
+    user.app.drag("Green", (22, 0, 0), (42, 0, 0))
     tumour = tumour_handed_over(user, tmp_path)
     np.testing.assert_allclose(tumour.centre_lps, (-10, 0, 0), atol=1.5)
-    assert tumour.volume_cc == pytest.approx(4 * 3 * 3, rel=0.12)
+    assert tumour.volume_cc == pytest.approx(6 * 3 * 3, rel=0.12)
 
     user.ui.fractionTable.selectRow(1)
     user.press("reference")

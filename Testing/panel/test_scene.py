@@ -124,3 +124,24 @@ def test_deleting_a_node_that_the_views_need_is_explained(viewer):
     slicer.mrmlScene.RemoveNode(viewer.logic.day.get("Mode1"))
     view.SetSliceOffset(view.GetSliceOffset() + 5)
     assert "deleted from the scene" in viewer.message and viewer.ui.runButton.enabled
+
+
+def test_cancelling_while_results_load_leaves_nothing_of_them(user, computed):
+    import slicer
+
+    before = slicer.mrmlScene.GetNumberOfNodes()
+    user.start("open", computed)
+    user.app.wait(lambda: slicer.mrmlScene.GetFirstNodeByName("day1 mode 1"))
+    user.app.click(user.panel.bar.cancel_button)
+    assert slicer.mrmlScene.GetNumberOfNodes() == before and user.logic.results is None
+
+
+def test_it_works_where_slicer_runs_without_a_main_window(app, computed, monkeypatch):
+    import slicer
+
+    with monkeypatch.context() as patch:
+        patch.setattr(type(slicer.app._object), "layoutManager", lambda self: None)
+        user = User(app)
+        user.press("open", computed)
+        assert user.ui.verdictLabel.text.startswith("day3: update. ")
+        app.close()
