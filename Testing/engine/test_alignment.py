@@ -96,3 +96,13 @@ def test_grids_that_do_not_overlap_are_refused(tiny_phases, tmp_path, refused):
 )
 def test_a_misplaced_tumour_is_refused(course, tmp_path, refused, centre, words):
     assert words in refused("compare", course.folder, "--out", tmp_path / "out", "--tumour-sphere", *centre, 5)
+
+
+def test_a_plain_moving_ball_is_not_taken_for_two_patients(tmp_path):
+    grid, rng = Grid.centred((40, 40, 40), 5.0), np.random.default_rng(0)
+    points = grid.points(np.ones(grid.shape)).reshape(*grid.shape, 3)
+    for day in ("day1", "day2"):
+        balls = [np.clip(50 - np.linalg.norm(points + np.array([0, 0, down]), axis=-1), 0, 5) for down in (0, 4, 8, 3)]
+        write_images(tmp_path / "in" / day, [200 * ball + rng.normal(-1000, 20, grid.shape) for ball in balls], grid)
+    course = motionmodel.run(tmp_path / "in", tmp_path / "out")
+    assert course.table("metrics", mode=1)[0]["dot"] > 0.9

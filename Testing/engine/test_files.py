@@ -186,6 +186,20 @@ def test_the_tumour_is_read_from_a_real_structure_set(shared):
     assert np.abs(np.ptp(tumour.points_lps, axis=0) - np.ptp(drawn.bounds_lps, axis=0)).max() < 3
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"fractions": [{"name": "a", "path": "b",}]}', "line 1 column"),
+        ('{"fractions": [{"name": "a", "path": "b", "reference-phase": 2}]}', '"reference-phase" is not one of'),
+        ('{"fractions": [{"name": "a", "path": "b", "reference_phase": "2"}]}', "must be a whole number"),
+        ('{"fractions": [{"name": "a"}]}', "neither a path nor phases"),
+    ],
+)
+def test_mistakes_in_a_course_file_are_named(tmp_path, refused, text, words):
+    (tmp_path / "list.json").write_text(text)
+    assert words in refused("inspect", tmp_path / "list.json")
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["files", "label", "volume"]), inner),

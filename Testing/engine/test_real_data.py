@@ -1,8 +1,13 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import motionmodel
+from engine.making import write_images
 from motionmodel.motion import LUNG
+from motionmodel.phantom.thorax import Thorax
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +37,10 @@ def test_two_patients_are_refused(built, course, tmp_path, refused):
 def test_one_phase_is_refused(shared, tmp_path, refused):
     assert "only one phase" in refused("build", shared / "data" / "4dlung-113", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_another_patient_among_the_phases_is_refused(built, tmp_path, refused):
+    popi, thorax = built["popi-4dct"], Thorax()
+    grid = replace(popi.grid, origin_lps=tuple(popi.grid.origin_lps - popi.grid.centre_lps + thorax.anatomy.centre_lps))
+    folder = write_images(tmp_path / "in", [popi.phase(0), popi.phase(5), *thorax.images(grid, np.zeros((1, 2)))], grid)
+    assert re.search("Phases 1 and 2 .* different patients", refused("build", folder, "--out", tmp_path / "out"))

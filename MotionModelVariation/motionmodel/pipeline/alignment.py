@@ -11,12 +11,10 @@ from enginekit.progress import Progress
 from motionmodel.grid import moved
 from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Tumour
-from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness
+from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness, unlike
 from motionmodel.settings import ALIGNMENTS, CompareSettings
 from motionmodel.threads import each
 
-LEAST_LIKENESS = 0.5
-"""Scans of one patient correlate well above this once aligned, and those of two patients below it."""
 AT_ONCE = 2
 
 
@@ -64,7 +62,7 @@ def align(
         moving, own = _anatomy(fractions[name]), placed[name]
         bone = align_bone(fixed, moving)
         own.likeness = likeness(fixed, moving, bone)
-        if own.likeness < LEAST_LIKENESS:
+        if unlike(own.likeness):
             raise InputError(
                 f"{name} and {reference} seem to be scans of different patients, or of different parts of the body: "
                 f"once aligned, their anatomy correlates by only {own.likeness:.2f}. "

@@ -1,5 +1,7 @@
 """From a fraction's source to its phases and their motion, by the paper's method or the robust one."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from enginekit.errors import InputError
@@ -10,9 +12,13 @@ from motionmodel.motion import Motion, Phases
 from motionmodel.pipeline import projections
 from motionmodel.registration.demons import register
 from motionmodel.registration.exhale import find_exhale
-from motionmodel.sampling import resample
+from motionmodel.registration.rigid import Anatomy, align_bone, likeness, unlike
+from motionmodel.sampling import resample, shrink
 from motionmodel.settings import BuildSettings
 from motionmodel.sources import Source
+from motionmodel.tissue import find_mask
+
+CHECKED_VOXELS = 100_000
 
 
 def from_projections(scan: projections.SortedScan, settings: BuildSettings, progress: Progress) -> Motion:
@@ -59,11 +65,27 @@ def ordered_phases(source: Source, settings: BuildSettings, progress: Progress) 
             f"{source.path} has no phase {first}. The reference phase must be from 0 to {len(source.phases) - 1}."
         )
     phases = read_phases(source.phases, settings.spacing_mm, progress.part(0, 0.6))
+    _require_one_anatomy(phases, source)
     if first is None:
         progress(0.6, "Finding peak exhale")
         first = find_exhale(phases)
     order = np.roll(range(len(phases.images)), -first)
     return Phases(phases.grid, [phases.images[n] for n in order], [phases.labels[n] for n in order], phases.view), first
+
+
+def _require_one_anatomy(phases: Phases, source: Source) -> None:
+    """Each phase must resemble the one before, as it lies or once aligned."""
+    spacing_mm = phases.grid.voxel_mm * np.cbrt(np.prod(phases.grid.size) / CHECKED_VOXELS)
+    view = None if phases.view is None else shrink(phases.view, phases.grid, spacing_mm)[0] > 0.99
+    small = [shrink(image, phases.grid, spacing_mm) for image in phases.images]
+    anatomies = [Anatomy(image, find_mask(image, grid, view), grid) for image, grid in small]
+    for n, (before, this) in enumerate(pairwise(anatomies)):
+        if unlike(likeness(before, this, np.eye(4))) and unlike(likeness(before, this, align_bone(before, this))):
+            a, b = source.phases[n : n + 2]
+            raise InputError(
+                f"Phases {a.label} and {b.label} ({a.files[0]}, {b.files[0]}) seem to be scans of different patients: "
+                "their anatomy does not match. Keep one scan to a folder."
+            )
 
 
 def _paper(phases: Phases, progress: Progress) -> Motion:

@@ -26,6 +26,8 @@ LEAST_BONE_CC = 25.0
 POINTS = 30_000
 TUMOUR_MARGIN_MM = 4.0
 TUMOUR_REACH_MM = 24.0
+LEAST_DETAIL = 0.03
+LEAST_LIKENESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -124,12 +126,21 @@ def align_tumour(fixed: Anatomy, moving: Anatomy, tumour: Tumour, bone: np.ndarr
     return bone @ _refine(here, there, chosen, _translation(shift), turn=False)
 
 
-def likeness(fixed: Anatomy, moving: Anatomy, transform: np.ndarray) -> float:
-    """The correlation of the two anatomies' detail, where both were seen."""
+def likeness(fixed: Anatomy, moving: Anatomy, transform: np.ndarray) -> float | None:
+    """The correlation of the two anatomies' detail, where both were seen. None if neither has any but noise."""
+    if all(
+        one.texture.values[one.texture.valid].std() < LEAST_DETAIL for one in (fixed, moving) if one.texture.valid.any()
+    ):
+        return None
     here, there = fixed.texture, moving.texture.onto(fixed.texture.grid, transform)
     both = here.valid & there.valid
     a, b = (one.values[both] - one.values[both].sum() / max(both.sum(), 1) for one in (here, there))
     return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or 1))
+
+
+def unlike(correlation: float | None) -> bool:
+    """Aligned scans of one patient correlate by 0.8 or more, and whole chests of two patients by about 0.2."""
+    return correlation is not None and correlation < LEAST_LIKENESS
 
 
 def _translation(shift_lps: np.ndarray) -> np.ndarray:
