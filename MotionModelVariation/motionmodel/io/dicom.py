@@ -13,12 +13,13 @@ import SimpleITK as sitk
 from pydicom.uid import RLELossless, UncompressedTransferSyntaxes
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from enginekit.rtstruct import DAMAGE
 from motionmodel.grid import Grid
 from motionmodel.io.dicom_headers import Slice, slices_in
 from motionmodel.io.images import open_image
 from motionmodel.io.names import natural_key
-from motionmodel.limits import MIN_VOXELS_PER_AXIS, require_memory
+from motionmodel.limits import MIN_VOXELS_PER_AXIS
 from motionmodel.sources import PhaseSource
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ def read_phase(phase: PhaseSource) -> tuple[np.ndarray, Grid]:
     if not np.allclose(axes.T @ axes, np.eye(3), atol=1e-2) or min(first.pixel_mm) <= 0:
         raise InputError(f"{where} has an impossible orientation or pixel size. Export it again.")
     stack.sort(key=lambda one: one.position_lps @ axes[:, 2])
-    require_memory(8.0 * len(stack) * np.prod(first.shape), where)
+    require_memory(8.0 * len(stack) * np.prod(first.shape), where, "Export fewer slices")
     planes = _planes(stack)
     places = np.array([one.position_lps for one in stack]) @ axes
     repeats = np.flatnonzero(np.diff(places[:, 2]) < SAME_PLACE_MM) + 1

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from enginekit.progress import Progress
 from motionmodel.grid import Grid
 from motionmodel.io.images import image_stem, image_suffix, read_field
 from motionmodel.io.names import natural_key
-from motionmodel.limits import MAX_PHASES, require_memory
+from motionmodel.limits import MAX_PHASES
 from motionmodel.sampling import resample
 
 

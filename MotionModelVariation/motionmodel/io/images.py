@@ -10,8 +10,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from motionmodel.grid import Grid
-from motionmodel.limits import MAX_PHASES, MAX_VOXELS, MIN_VOXELS_PER_AXIS, require_memory
+from motionmodel.limits import MAX_PHASES, MAX_VOXELS, MIN_VOXELS_PER_AXIS
 from motionmodel.nifti import require_finite, require_whole_nifti
 
 FORMATS = {
@@ -49,7 +50,9 @@ def open_image(path: Path, image_io: str | None = None) -> Iterator[sitk.ImageFi
         reader.ReadImageInformation()
         if math.prod(reader.GetSize()[:3]) > MAX_VOXELS or _volumes(reader) > MAX_PHASES:
             raise InputError(f"{path} has over {MAX_VOXELS:,} voxels or {MAX_PHASES} volumes. Crop or split it.")
-        require_memory(12.0 * math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), f"Reading {path}")
+        require_memory(
+            12.0 * math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), f"Reading {path}", "Crop it"
+        )
         yield reader
     except RuntimeError as error:
         raise InputError(f"{path} is damaged, cut off, or not an image. Export it again.") from error

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from enginekit.progress import Progress
 from motionmodel.grid import Grid
 from motionmodel.io.images import image_stem, image_suffix, read_volumes, volume_count
 from motionmodel.io.names import DERIVED, distinct_parts, natural_key, pattern, phase_label, words
-from motionmodel.limits import MAX_PHASES, require_memory
+from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Phases
 from motionmodel.sampling import resample, shrink
 from motionmodel.sources import PhaseSource

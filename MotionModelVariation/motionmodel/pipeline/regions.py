@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from motionmodel.grid import thinned
 from motionmodel.io.fraction import Fraction
-from motionmodel.limits import require_memory
 from motionmodel.model import pca
 from motionmodel.motion import LUNG, Tumour
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_at, trust_at

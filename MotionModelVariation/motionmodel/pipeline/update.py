@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from enginekit.output import output_folder
 from enginekit.progress import Progress
 from motionmodel.grid import Grid
 from motionmodel.io.course import Course
 from motionmodel.io.fraction import Fraction
-from motionmodel.limits import MAX_PHASES, require_memory
+from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Controls, Motion, Phases
 from motionmodel.pipeline.fraction import write_model
 from motionmodel.sampling import resample
