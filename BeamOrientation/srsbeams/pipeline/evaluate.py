@@ -52,7 +52,7 @@ def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings,
         raise InputError(f"{plans} has no usable plan that is new to the model. Choose others.{archive.why_so_few()}")
     notes = [SYNTHETIC_MODEL] if model.synthetic else []
     notes.append(
-        f"{model.best} did best on the patients held out in training. Where it is listed, 'refined' refines it."
+        f"{model.label(model.best)} did best on the patients held out in training, and is the one that is refined."
     )
     notes += [f"{len(archive.skipped)} plans or lesions were skipped: see skipped.csv."] if archive.skipped else []
     evaluation = Evaluation(folder, summarise(lesions), notes)
