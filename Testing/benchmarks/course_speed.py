@@ -2,7 +2,7 @@
 
 usage: course_speed.py SCRATCH [usual] [long] [large]
 
-usual is 3 fractions of 6 × 135×132×135, long is 30 of them, and large is 2 fractions of 10 × 512×512×150.
+usual is 3 fractions of 6 × 135×132×135, long is 30 of them, and large is fractions of 10 × 512×512×150.
 """
 
 import json
@@ -87,19 +87,23 @@ def usual(scratch):
     command("demo", "demo", fresh=scratch / "compared")
 
 
+def repeated(course, count):
+    """A course file that lists the days over again, so that each is registered once and then copied."""
+    days = sorted(course.glob("day*"))
+    listed = [{"name": f"day{n + 1}", "path": str(days[n % len(days)])} for n in range(count)]
+    (course / "list.json").write_text(json.dumps({"fractions": listed}))
+    return course / "list.json"
+
+
 def long(scratch):
-    """The 30 fractions are the usual three over again, so only three are registered and the rest are copied."""
-    course = write_course(scratch / "usual", 3, 6, USUAL)
-    listed = [{"name": f"day{n + 1}", "path": str(course / f"day{n % 3 + 1}")} for n in range(30)]
-    (scratch / "long.json").write_text(json.dumps({"fractions": listed}))
-    command("30 fractions: run", "run", scratch / "long.json", *TUMOUR, fresh=scratch / "out")
+    course = repeated(write_course(scratch / "usual", 3, 6, USUAL), 30)
+    command("30 fractions: run", "run", course, *TUMOUR, fresh=scratch / "out")
 
 
 def large(scratch):
-    course = write_course(scratch / "large", 2, 10, LARGE)
-    command("large: inspect", "inspect", course)
-    command("large: run", "run", course, *TUMOUR, fresh=scratch / "out")
-    command("large: run, with another K", "run", course, *TUMOUR, "--modes=2", "--out", scratch / "out")
+    course, out = write_course(scratch / "large", 1, 10, LARGE), scratch / "out"
+    command("large: run, one fraction", "run", course, *TUMOUR, fresh=out)
+    command("large: run, adding a copy of it", "run", repeated(course, 2), *TUMOUR, "--out", out)
 
 
 if __name__ == "__main__":

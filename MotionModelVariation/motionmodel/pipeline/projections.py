@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
 from motionmodel.cbct import coverage, rtk
@@ -22,7 +23,6 @@ from motionmodel.cbct.shroud import shroud
 from motionmodel.cbct.signalfile import read_trace
 from motionmodel.cbct.sorting import sort_frames
 from motionmodel.grid import Grid
-from motionmodel.limits import require_memory
 from motionmodel.motion import Phases
 from motionmodel.settings import BuildSettings
 
