@@ -38,7 +38,6 @@ def main():
 
     user.choose("layout", "Breathing signal")
     user.choose("mode", "Mode 3")
-    user.choose("plot", "Frames per bin")
     shoot(FOLDER / "breathing.png")
 
     user.choose("mode", "Mode 1")

@@ -32,7 +32,6 @@ def test_from_an_empty_scene_to_arrows_a_verdict_and_the_shroud(app, monkeypatch
     signal = np.genfromtxt(Path(user.logic.state.folder, "fractions", "day3", "signal.csv"), delimiter=",", names=True)
     assert np.corrcoef(user.model("signal")[:, 2], signal["amplitude"])[0, 1] < -0.999
     assert user.coloured("Shroud") > 3000 and np.median(user.pixels("Shroud").min(2)) > 0
-    user.choose("plot", "Frames per bin")
     assert user.plot()["day3"][1] == np.bincount(signal["bin"].astype(int)).tolist()
     assert "Mode 3 (not reliable)" in user.choices("mode")
 

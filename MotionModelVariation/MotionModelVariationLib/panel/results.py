@@ -33,7 +33,7 @@ class ResultsSection(CourseSection):
             self.on_choice(getattr(ui, f"{name}Box"), change, name)
         self.on_choice(ui.shownAlignmentBox, change, "alignment")
         self.on(ui.fractionBox, CHOSEN, lambda: change(fraction=ui.fractionBox.currentIndex, weights=None))
-        self.on(ui.layoutBox, CHOSEN, lambda: layouts.show(ui.layoutBox.itemData(ui.layoutBox.currentIndex)))
+        self.on(ui.layoutBox, CHOSEN, self._choose_layout)
         self.on(ui.plotBox, CHOSEN, lambda: layouts.show_view(layouts.PLOT))
         self.on(ui.tableBox, CHOSEN, lambda: layouts.show_view(layouts.TABLE))
         self.on(ui.arrowsCheck, CLICKED, lambda: change(arrows=ui.arrowsCheck.checked))
@@ -75,6 +75,12 @@ class ResultsSection(CourseSection):
         offer(ui.tableBox, tables.available(results), view.table)
         titles = {n: title for n, title in layouts.TITLES.items() if n != layouts.BREATHING or day.get("Shroud")}
         offer(ui.layoutBox, titles, layouts.current())
+
+    def _choose_layout(self) -> None:
+        layout = self.ui.layoutBox.itemData(self.ui.layoutBox.currentIndex)
+        layouts.show(layout)
+        if layout == layouts.BREATHING:
+            self.logic.state.change_view(plot="bins")
 
     def _update(self) -> Job:
         day = self.logic.require_day()
