@@ -112,6 +112,6 @@ def _fraction_outcome(fraction: "Fraction", *notes: str) -> Outcome:
     lines = [
         f"{fraction.phase_count} phases, with {record['phases'][0]} as the reference.",
         f"The first modes explain {shares} of the variance." if shares else "Nothing moves, so there are no modes.",
-        *filter(None, [record.get("signal_note")]),
+        *(f"Breathing signal: {note}" for note in [record.get("signal_note")] if note),
     ]
     return Outcome("\n".join([*lines, *notes, f"Model: {fraction.folder}"]), {"out": str(fraction.folder)})

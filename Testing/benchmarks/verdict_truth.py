@@ -22,29 +22,36 @@ def true_errors(reference, day):
     return np.linalg.norm((centred - centred @ modes.T @ modes).reshape(day.shape), axis=-1)
 
 
+def true_motion(score, simulation, day, fraction):
+    """[phase, point, 3] in the fraction's own bins, with point 0 on that day's tumour, and the tumour's baseline."""
+    motion = dict(np.load(simulation / "truth" / "motion.npz"))
+    weights = np.load(simulation / "truth" / f"day{day}.npz")["weights"]
+    bins = np.genfromtxt(fraction.folder / "signal.csv", delimiter=",", names=True)["bin"]
+    baseline = score["true_fields"](motion | {"points": np.zeros((1, 3))}, weights[:2] * [[0] * 4, [0, 0, 0, 1]])[1, 0]
+    motion["points"][0] = baseline
+    return score["true_fields"](motion, np.array([weights[bins == n].mean(0) for n in range(6)])), baseline
+
+
 def main(shared, simulation, out, *built):
     score = runpy.run_path(shared / "yardstick" / "score.py")
     course = motionmodel.compare(built or [simulation / "course"], out, tumour_sphere=TUMOUR)
-    true = [
-        score["fields_of"](simulation, n, course.fraction(name).folder)[0] for n, name in enumerate(course.names, 1)
-    ]
-    basis = np.load(simulation / "truth" / "motion.npz")
-    at_tumour = basis["basis"][(3, slice(None), *np.rint(-basis["origin"][::-1] / basis["spacing"]).astype(int))]
+    reference, _ = true_motion(score, simulation, 1, course.fraction(course.names[0]))
     print("| Day | Verdict | Tumour error | Lung error | Lung, 95th percentile | Baseline shift | Amplitude, S |")
-    for n, row in enumerate(course.table("verdicts"), 1):
-        name, errors = row["fraction"], true_errors(true[0], true[n])
-        baseline = np.load(simulation / "truth" / f"day{n + 1}.npz")["weights"][0, 3] * np.linalg.norm(at_tumour)
+    for day, row in enumerate(course.table("verdicts"), 2):
+        name = row["fraction"]
+        true, baseline = true_motion(score, simulation, day, course.fraction(name))
+        errors, (lung,) = (
+            true_errors(reference, true),
+            course.table("errors", fraction=name, alignment="bone", region="lung"),
+        )
         pairs = [
             (row["tumour_error_mm"], errors[:, 0].max()),
             (row["lung_error_mm"], errors[1:].mean()),
-            (
-                course.table("errors", fraction=name, alignment="bone", region="lung")[0]["p95_mm"],
-                np.percentile(errors[1:], 95),
-            ),
-            (row["baseline_shift_mm"], baseline),
-            (course.table("amplitudes", fraction=name)[0]["s_mm"], np.ptp(true[n][:, 0, 2])),
+            (lung["p95_mm"], np.percentile(errors[1:], 95)),
+            (row["baseline_shift_mm"], np.linalg.norm(baseline)),
+            (course.table("amplitudes", fraction=name)[0]["s_mm"], np.ptp(true[:, 0, 2])),
         ]
-        print(f"| {n + 1} | `{row['verdict']}` |", *(f"{found:.2f} ({real:.2f}) |" for found, real in pairs))
+        print(f"| {day} | `{row['verdict']}` |", *(f"{found:.2f} ({real:.2f}) |" for found, real in pairs))
 
 
 if __name__ == "__main__":
