@@ -5,12 +5,12 @@ import json
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
 
-from enginekit import VERSION
 from motionmodel.cbct.export import export_files
 from motionmodel.io.fraction import Fraction
 from motionmodel.io.images import image_suffix, open_image
@@ -45,7 +45,7 @@ def source_paths(source: Source, settings: BuildSettings) -> list[Path]:
 
 
 def inputs_record(source: Source, settings: BuildSettings) -> dict[str, Any]:
-    """``fingerprint`` covers the files' content, the settings and this software's version."""
+    """``fingerprint`` covers the files' content, the settings and the engine's own code."""
     if source.kind == "built":
         return Fraction.open(source.path).record["inputs"]
     files = input_files(source)
@@ -55,7 +55,7 @@ def inputs_record(source: Source, settings: BuildSettings) -> dict[str, Any]:
     # The names of frames and fields decide their order, and which are missing.
     names = [file.name for file in (files if source.kind == "projections" else source.fields)]
     content = _digest_of([list(digests.values()), phases, names])
-    fingerprint = _digest_of([VERSION, source.kind, content, settings_record(source, settings)])
+    fingerprint = _digest_of([_engine_digest(), source.kind, content, settings_record(source, settings)])
     record = {"kind": source.kind, "files": len(files), "sha256": content, "fingerprint": fingerprint}
     if source.kind == "images" and not image_suffix(files[0]):
         from motionmodel.io.dicom import patient_id
@@ -79,6 +79,13 @@ def patient_check(patient_id: str) -> str:
     """Four hex digits: enough to tell two patients apart, too few to identify one."""
     identity = patient_id.strip().casefold()
     return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:4] if identity else ""
+
+
+@cache
+def _engine_digest() -> str:
+    """Installs from a repository can differ without differing in version."""
+    engine = Path(__file__).parents[1]
+    return _digest_of([_digest(path) for path in sorted([*engine.rglob("*.py"), *engine.rglob("*.jinja")])])
 
 
 def _image_digest(path: Path) -> str:
