@@ -1,4 +1,4 @@
-"""Projections condensed for an iterative fit: neighbouring frames of one state merged, and pixels as large as voxels."""
+"""Projections condensed for an iterative fit: neighbouring frames of one state merged, and larger pixels."""
 
 from dataclasses import dataclass, replace
 

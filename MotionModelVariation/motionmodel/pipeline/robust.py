@@ -23,9 +23,9 @@ from motionmodel.threads import each
 
 LEVELS = (
     Level((8, 6), (16, 16), 4, 60),
-    Level((4, 4), (8, 12), 7, 200),
-    Level((3, 2), (6, 10), 5, 200),
-    Level((2, 2), (6, 10), 2, 150),
+    Level((4, 4), (8, 12), 7, 160),
+    Level((3, 2), (6, 10), 5, 130),
+    Level((2, 2), (6, 10), 2, 110),
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
