@@ -91,7 +91,7 @@ def _controls(
     if set(halves[1].bins) != set(views.bins):
         return None
     # The scan's own residuals stand in for its noise. Random signs rid them of any motion that the fit missed.
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(views.bins), 1, 1))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(views.bins), 1, 1))
     frames = slabs.project(fit.template, fit.box.axes, fit.support, views.geometry) + signs * unexplained.frames
     scans = [*halves, replace(views, frames=frames)]
     coarse = grid.with_spacing(max(CONTROL_SPACING_MM, grid.spacing_mm[0]))

@@ -67,10 +67,11 @@ def _iterate(cycle: Cycle, phases: Phases, full: Box, box: Box, iterations: int)
         # Tissue that has left the view in a phase has nothing to match there.
         seen = each(lambda field: warp(view, rimmed, field, cycle.lattice, box) > 0.5, cycle.forward)
         weights = [inside + f4(1e-3) for inside in seen]
-        template = sum(map(np.multiply, weights, residuals)) / sum(weights)
+        total = sum(weights[1:], weights[0])
+        template = sum(map(np.multiply, weights, residuals)) / total
         for residual, inside in zip(residuals, seen):
             residual -= template
             residual *= inside
-        partners = np.maximum(sum(weights) - 1, f4(1e-3)) / (len(images) - 1)
+        partners = np.maximum(total - 1, f4(1e-3)) / (len(images) - 1)
         trust = resample(partners, box, cycle.lattice)
         cycle.improve(template, residuals, box, trust, tuning)

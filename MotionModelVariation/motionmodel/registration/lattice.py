@@ -96,7 +96,7 @@ def least_volume(field: np.ndarray, lattice: Box) -> np.ndarray:
             edges[axis][axis] += 1
         a, b, c = edges
         volumes.append(sum(a[n] * (b[n - 2] * c[n - 1] - b[n - 1] * c[n - 2]) for n in range(3)))
-    return np.minimum(*volumes)
+    return np.min(volumes, 0)
 
 
 def _resample_axis(array: np.ndarray, axis: int, box: Box, onto: Box, blur_mm: float) -> np.ndarray:
