@@ -8,6 +8,8 @@ import pydicom
 import pytest
 
 from beams.shapes import STORED_MODEL, beams_in
+from srsbeams.pipeline.cohort import planned_patients
+from srsbeams.pipeline.demo import write_patient
 from srsbeams.solids import Volume
 
 slicer = pytest.importorskip("slicer")
@@ -36,9 +38,16 @@ def shown_beams(ui):
     return [[float(table.item(row, column).text()) for column in (0, 1)] for row in range(table.rowCount - 1)]
 
 
-def test_the_self_test_passes(app, widget):
+def test_the_self_test_passes_and_other_plans_join_its_results(app, widget, tmp_path):
     app.modules["BeamOrientation"].BeamOrientationTest().runTest()
     assert widget.logic.results.plan_names == ["optimiser", "template"]
+    (tmp_path / "mine.csv").write_text("gantry_deg,couch_deg\n0,0\n120,0\n240,0\n")
+    press(app, widget.panel.ui.compareButton, [tmp_path / "mine.csv"])
+    assert widget.logic.results.get("table").GetCellText(0, 3) == "3" and not widget.logic.outdated
+    app.user.paths.append([tmp_path / "absent.dcm"])
+    app.click(widget.panel.ui.compareButton)
+    app.wait(lambda: not widget.logic.runner.running)
+    assert "absent.dcm" in widget.panel.bar.label.text and not widget.logic.outdated
 
 
 def test_from_files_to_edited_beams_exports_and_a_saved_scene(app, widget, rtstruct, tmp_path):
@@ -131,3 +140,6 @@ def test_training_and_its_faults(app, widget, tmp_path):
     press(app, ui.trainTableButton, STORED_MODEL / "plans.csv", tmp_path / "model")
     assert ui.modelPath.currentPath == str(tmp_path / "model")
     assert "22 lesions used" in ui.trainingLabel.text and "ann1 (synthetic)" in ui.trainingLabel.text
+    write_patient(tmp_path / "later", next(planned_patients(3, 1)))
+    press(app, ui.evaluateButton, tmp_path / "later", tmp_path / "evaluation")
+    assert "nearest plan" in Path(app.user.opened[0]).read_text(encoding="utf-8")

@@ -7,9 +7,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
+from enginekit.memory import require_memory
 from srsbeams.solids import Mask, Volume
 
 MAX_VOXELS = 1_000_000_000
+BYTES_PER_VOXEL = 6
 
 
 def read_image(path: Path) -> sitk.Image:
@@ -30,8 +32,10 @@ def read_image(path: Path) -> sitk.Image:
 
 
 def require_size(path: Path, size: Sequence[int]) -> None:
-    if np.prod(size, dtype=float) > MAX_VOXELS:
+    voxels = float(np.prod(size, dtype=float))
+    if voxels > MAX_VOXELS:
         raise InputError(f"{path} has more than {MAX_VOXELS:,} voxels. Crop it to the head.")
+    require_memory(BYTES_PER_VOXEL * voxels, f"Reading {path}", "Crop it to the head")
 
 
 def ijk_to_lps(image: sitk.Image) -> np.ndarray:
