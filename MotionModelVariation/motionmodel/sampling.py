@@ -35,21 +35,13 @@ def warp(array: np.ndarray, grid: Grid, field_mm: np.ndarray) -> np.ndarray:
     )
 
 
-def invert(field_mm: np.ndarray, grid: Grid, iterations: int = 12) -> np.ndarray:
-    """The field v with v(x) = −u(x + v(x)), by damped fixed-point iteration."""
-    inverse = -field_mm
-    for _ in range(iterations):
-        inverse -= 0.7 * (inverse + warp(field_mm, grid, inverse))
-    return inverse
-
-
 def shrink(volume: np.ndarray, grid: Grid, spacing_mm: float) -> tuple[np.ndarray, Grid]:
     """The means of blocks of whole voxels, each about ``spacing_mm`` wide, and their grid. No axis gets under 8."""
     factors = np.clip(np.rint(spacing_mm / np.array(grid.spacing_mm)), 1, np.maximum(np.array(grid.size) // 8, 1))
     steps = factors.astype(int)
     size = np.array(grid.size) // steps
     first = (grid.size - size * steps) // 2
-    means = np.asarray(volume, np.float32)
+    means: np.ndarray = np.asarray(volume, np.float32)
     for axis, (start, count, step) in enumerate(zip(first[::-1], size[::-1], steps[::-1])):
         if step > 1:
             planes = np.moveaxis(means, axis, 0)[start : start + count * step]

@@ -10,7 +10,7 @@ from motionmodel.phantom.thorax import Thorax
 from motionmodel.registration.demons import Level, register
 from motionmodel.registration.exhale import find_exhale
 from motionmodel.registration.quality import folding, jacobian
-from motionmodel.sampling import invert, resample, warp
+from motionmodel.sampling import resample, warp
 from motionmodel.tissue import find_mask
 
 THORAX = Thorax(seed=3)
@@ -74,8 +74,6 @@ def test_warping_and_resampling_match_simpleitk(seed):
     assert warp(image, grid, field)[inner] == pytest.approx(warped[inner], abs=1e-4)
     resampled = sitk.GetArrayFromImage(sitk.Resample(grid.image(field), onto.image(np.zeros(onto.shape))))
     assert resample(field, grid, onto) == pytest.approx(resampled, abs=1e-4)
-    inverse = invert(field, grid)
-    assert np.abs(inverse + warp(field, grid, inverse)).max() < 1e-3
 
 
 @pytest.mark.parametrize("stretch", [0.2, -1.5])

@@ -69,7 +69,7 @@ def align(
                 "Check the scans and the patient position."
             )
         if keys:
-            own.transforms["bone"], own.on_bone = bone, bool(fixed.has_bone and moving.has_bone)
+            own.transforms["bone"], own.on_bone = bone, fixed.has_bone and moving.has_bone
         if keys and tumour:
             own.transforms["tumour"] = align_tumour(fixed, moving, tumour, bone)
 

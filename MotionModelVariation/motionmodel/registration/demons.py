@@ -37,13 +37,10 @@ def register(
     levels: Sequence[Level] | None = None,
     *,
     view: np.ndarray | None = None,
-    sigma_voxels: float = SIGMA_VOXELS,
-    noise: float = 0.0,
 ) -> np.ndarray:
     """The [k, j, i, 3] field u, in LPS mm, for which moving(x + u(x)) matches fixed(x).
 
-    The images are [k, j, i], in any one unit. Only voxels in the ``view`` mask exert a force. ``noise`` is the change
-    from voxel to voxel, in the images' unit, below which forces fade.
+    The images are [k, j, i], in any one unit. Only voxels in the ``view`` mask exert a force.
     """
     lowest = min(fixed.min(), moving.min())
     gain = np.float32(GREY_LEVELS / (max(fixed.max(), moving.max()) - lowest or 1))
@@ -53,7 +50,7 @@ def register(
         seen = np.ones(f.shape, bool) if view is None else shrink(view, grid, level.spacing_mm)[0] > 0.99
         start_mm = None if field_mm is None else resample(field_mm, previous, coarse)
         f, m = (np.rint((image - lowest) * gain) for image in (f, m))
-        field_mm = _iterate(f, m, seen, start_mm, coarse, level.iterations, sigma_voxels, noise * gain)
+        field_mm = _iterate(f, m, seen, start_mm, coarse, level.iterations)
         previous = coarse
     assert field_mm is not None
     return field_mm if previous.size == grid.size else resample(field_mm, previous, grid)
@@ -66,8 +63,6 @@ def _iterate(
     start_mm: np.ndarray | None,
     grid: Grid,
     iterations: int,
-    sigma_voxels: float,
-    noise: float,
 ) -> np.ndarray:
     """One level. The kernels see padded planes as flat rows, and a field in voxels with one array per component."""
     depth, height, width = np.add(fixed.shape, (0, 2 * RADIUS, 2 * RADIUS)).tolist()
@@ -85,8 +80,8 @@ def _iterate(
     corners = pack_corners(moving)
     places = np.indices((height, width), np.float32).reshape(2, -1) - RADIUS
     per_step = (grid.voxel_mm / np.array(grid.spacing_mm)).astype(np.float32)
-    taps = np.array([_gaussian(sigma_voxels * stretch) for stretch in per_step], np.float32)
-    terms = np.array([ALPHA_PER_VOXEL**2, 1 + noise**2], np.float32)
+    taps = np.array([_gaussian(SIGMA_VOXELS * stretch) for stretch in per_step], np.float32)
+    terms = np.array([ALPHA_PER_VOXEL**2, 1], np.float32)
     along_k = np.eye(1, RADIUS + 1, dtype=np.float32)[0]
     for done in range(iterations + 1):
         blurred[:, :RADIUS], blurred[:, -RADIUS:] = blurred[:, [RADIUS]], blurred[:, [-RADIUS - 1]]

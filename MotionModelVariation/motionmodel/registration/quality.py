@@ -24,7 +24,7 @@ def pull_back(phases: Phases, fields: Sequence[np.ndarray], view: np.ndarray) ->
         before, after = ((one - reference) * kept for one in (image, warp(image, phases.grid, field)))
         change += after
         count += kept
-        sizes = (np.linalg.norm(one) / np.sqrt(max(np.count_nonzero(kept), 1)) for one in (before, after))
+        sizes = (np.linalg.norm(one) / np.sqrt(np.count_nonzero(kept) or 1) for one in (before, after))
         residuals.append(dict(zip(("residual_before", "residual_after"), sizes)))
     return reference + change / count, residuals
 

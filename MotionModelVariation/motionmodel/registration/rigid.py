@@ -76,7 +76,8 @@ class Anatomy:
     def has_bone(self) -> bool:
         """False of a crop from inside the lung."""
         fine = self.bone_details[-1]
-        return np.count_nonzero(fine.values[fine.valid] > BONE_CONTRAST) * fine.grid.voxel_mm**3 > 1000 * LEAST_BONE_CC
+        voxels = int(np.count_nonzero(fine.values[fine.valid] > BONE_CONTRAST))
+        return voxels * fine.grid.voxel_mm**3 > 1000 * LEAST_BONE_CC
 
     @cached_property
     def bone_voxels(self) -> list[np.ndarray]:
