@@ -250,6 +250,14 @@ def test_an_archive_says_what_it_skips_and_why(refused, demo, tmp_path):
     message = refused("train", tmp_path, "--out", tmp_path / "model")
     assert "too few plans: 1 usable lesions" in message and "1 arcs" in message
 
+    named = pydicom.dcmread(archive_path := tmp_path / archive.skipped[1].source)
+    named.PatientName = "Phantom^Al"
+    archive_path.unlink()
+    named.save_as(tmp_path / f"RP.PHANTOM_Al.{named.PatientID}.final.dcm")
+    again = Archive(tmp_path, 4.0)
+    assert len(list(again)) == 1
+    assert [one.source for one in again.skipped if "1 arcs" in one.reason] == ["RP.…_….….final.dcm"]
+
 
 def test_help_imports_nothing_heavy():
     code = "import sys, srsbeams.cli as c; c.build_parser().format_help(); print('numpy' in sys.modules)"

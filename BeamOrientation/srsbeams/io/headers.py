@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pydicom
@@ -27,6 +27,7 @@ class Header:
     study_uid: str
     series_uid: str
     frame_uid: str
+    patient_name: str = field(default="", repr=False)
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -66,7 +67,9 @@ def read_header(path: Path) -> Header | None:
 
 def _header(path: Path, dataset: pydicom.Dataset) -> Header:
     keywords = ("Modality", "SOPInstanceUID", "PatientID", "StudyInstanceUID", "SeriesInstanceUID")
-    return Header(path, *(str(dataset.get(keyword) or "") for keyword in (*keywords, "FrameOfReferenceUID")))
+    return Header(
+        path, *(str(dataset.get(keyword) or "") for keyword in (*keywords, "FrameOfReferenceUID", "PatientName"))
+    )
 
 
 def _walk(folder: Path, depth: int, seen: set[Path]) -> Iterator[Path]:

@@ -1,5 +1,7 @@
 """A clinic's past plans, from a folder of DICOM-RT files or a table, as lesions."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -32,6 +34,7 @@ class Archive:
     def __init__(self, path: Path, spacing_mm: float, progress: Progress = SILENT) -> None:
         self.skipped: list[Skipped] = []
         self._path, self._spacing_mm, self._progress = path, spacing_mm, progress
+        self._identity = _identity([])
 
     def __iter__(self) -> Iterator[tuple[Lesion, Case | None]]:
         if self._path.is_file() and not read_header(self._path):
@@ -55,7 +58,7 @@ class Archive:
         sets = {header.uid: header.path for header in headers if header.modality == "RTSTRUCT"}
         read = cache(lambda uid: read_structure_set(sets[uid]).structures)
         anatomy_of = cache(lambda uid: Anatomy(_structures(uid, list(sets), read), Patient(()), None, self._spacing_mm))
-        seen = set()
+        seen, self._identity = set(), _identity(headers)
         for path in (header.path for header in headers if header.modality == "RTPLAN"):
             try:
                 plan = read_plan(path)
@@ -98,7 +101,20 @@ class Archive:
         return groups
 
     def _skip(self, path: Path, reason: object) -> None:
-        self.skipped.append(Skipped(str(path), str(reason)))
+        """Archives name their files after patients, and a model gets shared, so their names and IDs are blanked."""
+        root = f"{self._path if self._path.is_dir() else self._path.parent}{os.sep}"
+        self.skipped.append(Skipped(*(self._identity.sub("…", str(text).replace(root, "")) for text in (path, reason))))
+
+
+def _identity(headers: list[Header]) -> re.Pattern[str]:
+    """Matches a patient's ID, and each part of their name."""
+    parts = {part for one in headers for part in (one.patient_id.strip(), *re.split(r"[\W_]+", one.patient_name))}
+    longest_first = sorted((part for part in parts if len(part) > 1), key=len, reverse=True)
+    # A short name is also a piece of ordinary words, so it counts only where it stands alone.
+    patterns = [
+        re.escape(part) if len(part) > 3 else rf"(?<![^\W_]){re.escape(part)}(?![^\W_])" for part in longest_first
+    ]
+    return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
 
 
 def _structures(uid: str, uids: list[str], read: Callable[[str], tuple[Structure, ...]]) -> list[Solid]:
