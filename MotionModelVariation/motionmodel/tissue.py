@@ -12,6 +12,8 @@ from motionmodel.sampling import resample, shrink
 WORKING_MM = 4.0
 CROP_MM = 160.0
 """An image narrower than this is a crop from inside the chest."""
+EDGE_MM = 10.0
+"""About one breath's travel. Tissue this near the edge of the field of view moves in and out of it."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,14 @@ def find_mask(image: np.ndarray, grid: Grid, view: np.ndarray | None = None) -> 
     mask = np.where(resample(lung, coarse, grid) > 0.5, np.uint8(LUNG), np.uint8(BODY))
     mask *= resample(body, coarse, grid) > 0.5
     return mask if view is None else mask * view
+
+
+def lung_clear_of_edge(mask: np.ndarray, grid: Grid) -> np.ndarray:
+    """[k, j, i] bool: the lung, less a margin wherever the field of view cuts through it."""
+    lung = mask == LUNG
+    cut = (mask == 0) & ndimage.maximum_filter(lung, 3)
+    width = 2 * np.rint(EDGE_MM / np.array(grid.spacing_mm[::-1])).astype(int) + 1
+    return lung & ~ndimage.maximum_filter(cut, width.tolist()) if cut.any() else lung
 
 
 def find_padding(image: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from motionmodel.registration.demons import Level, register
 from motionmodel.registration.exhale import find_exhale
 from motionmodel.registration.quality import folding, jacobian
 from motionmodel.sampling import resample, warp
-from motionmodel.tissue import find_mask
+from motionmodel.tissue import find_mask, lung_clear_of_edge
 
 THORAX = Thorax(seed=3)
 STATES = THORAX.weights(np.array([0, 0.5]))
@@ -102,3 +102,9 @@ def test_lung_and_body_are_found_in_any_unit(padding, unit):
     assert 2 * (lung & (mask == LUNG)).sum() / (lung.sum() + (mask == LUNG).sum()) > 0.92
     assert (mask[hu > -200] >= BODY).mean() > 0.98
     assert not mask[:, 0].any()
+
+
+def test_the_lung_keeps_clear_of_the_field_of_views_edge_but_not_of_the_skin():
+    row = np.array([0, BODY, BODY, *[LUNG] * 10, 0, 0], np.uint8)
+    clear = lung_clear_of_edge(np.tile(row, (4, 4, 1)), Grid.centred((len(row), 4, 4), 2.0))
+    assert np.flatnonzero(clear[2, 2]).tolist() == [3, 4, 5, 6, 7]

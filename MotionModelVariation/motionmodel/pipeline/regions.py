@@ -11,10 +11,11 @@ from enginekit.memory import require_memory
 from motionmodel.grid import thinned
 from motionmodel.io.fraction import Fraction
 from motionmodel.model import pca
-from motionmodel.motion import LUNG, Tumour
+from motionmodel.motion import Tumour
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_at, trust_at
 from motionmodel.sampling import resample
 from motionmodel.threads import each
+from motionmodel.tissue import lung_clear_of_edge
 from motionmodel.variation import fitting, metrics, trust
 from motionmodel.variation.metrics import ModeOverlap
 from motionmodel.variation.trust import Trust
@@ -62,7 +63,7 @@ class Shared:
         require_memory(12.0 * len(self.index) * (phases + 3) + 36.0 * inside.size, "Comparing the fractions")
         self.points = grid.points_at(self.index)
         self.regions = {"field": np.ones(len(self.index), bool)}
-        if np.count_nonzero(lung := mask.take(self.index) == LUNG) >= LEAST_LUNG_VOXELS:
+        if np.count_nonzero(lung := lung_clear_of_edge(mask * inside, grid).take(self.index)) >= LEAST_LUNG_VOXELS:
             self.regions["lung"] = lung
         if marked is not None:
             self.regions["tumour"] = marked.take(self.index)
