@@ -25,7 +25,7 @@ LEVELS = (
     Level((8, 6), (16, 16), 4, 60),
     Level((4, 4), (8, 12), 7, 160),
     Level((3, 2), (6, 10), 5, 130),
-    Level((2, 2), (6, 10), 2, 110),
+    Level((2, 2), (6, 10), 3, 110),
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
