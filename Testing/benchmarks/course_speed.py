@@ -78,13 +78,15 @@ def usual(scratch):
     command("inspect", "inspect", course)
     for method in ("paper", "robust"):
         command(f"build --method {method}", "build", course / "day1", "--method", method, fresh=scratch / "built")
-        steps(course, out, method)
     command("run", "run", course, *TUMOUR, fresh=out)
     command("run, unchanged", "run", course, *TUMOUR, "--out", out)
     command("run, with another K", "run", course, *TUMOUR, "--modes=2", "--out", out)
     command("compare", "compare", out, *TUMOUR, fresh=scratch / "compared")
     command("update", "update", out, "--with=day3", fresh=scratch / "built")
     command("demo", "demo", fresh=scratch / "compared")
+    # Last, because a child's peak memory is never reported below its parent's.
+    for method in ("paper", "robust"):
+        steps(course, out, method)
 
 
 def repeated(course, count):

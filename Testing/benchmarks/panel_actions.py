@@ -30,6 +30,7 @@ SIZES = {
     "30 × 6 × 135×132×135": (30, 6, (135, 132, 135)),
     "3 × 10 × 512×512×150": (3, 10, (512, 512, 150)),
 }
+SECOND_MODULE = MODULE.parents[1] / "BeamOrientation" / "BeamOrientation.py"
 REPEATS = 7
 
 
@@ -74,7 +75,7 @@ def time_actions(folder):
     app = host.start()
     app.show()
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    times = {"Slicer's start": seconds(app, lambda: app.load(MODULE))}
+    times = {"Slicer's start": seconds(app, lambda: [app.load(path) for path in (MODULE, SECOND_MODULE)])}
     times["Open the module"] = seconds(app, lambda: app.open(MODULE))
     user, turn = User(app), count()
     times["Load the results"] = seconds(app, lambda: user.press("open", folder))
