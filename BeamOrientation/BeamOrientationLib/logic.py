@@ -18,7 +18,6 @@ from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from BeamOrientationLib import scene_inputs, views
 from BeamOrientationLib.results import Results
@@ -27,26 +26,17 @@ from enginekit.errors import InputError
 from enginekit.tables import write_table
 from SlicerJobsLib.engine import Engine
 from SlicerJobsLib.files import save_bytes, scratch_folder
-from SlicerJobsLib.jobs import Job, JobRunner, Step
+from SlicerJobsLib.jobs import Job, Step
+from SlicerJobsLib.logic import JobLogic
 from srsbeams.settings import Sector
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
 ENGINE = Engine("srsbeams", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "BeamOrientation-requirements.txt")
 
 
-class BeamOrientationLogic(ScriptedLoadableModuleLogic):
+class BeamOrientationLogic(JobLogic[State, Results]):
     def __init__(self) -> None:
-        super().__init__()
-        self.runner = JobRunner()
-        self.state = State(self.getParameterNode)
-        self._results: Results | None = None
-
-    @property
-    def results(self) -> Results | None:
-        node = self.state.reference("results")
-        if not self._results or self._results.node is not node:
-            self._results = Results(node) if node else None
-        return self._results
+        super().__init__(State, Results)
 
     @property
     def outdated(self) -> bool:
@@ -158,7 +148,7 @@ class BeamOrientationLogic(ScriptedLoadableModuleLogic):
         """Nothing that belongs to the last patient stays."""
         if not found["structures"]:
             raise InputError(_("{path} holds no structures. Choose an RTSTRUCT.").format(path=files[0]))
-        with slicer.util.NodeModify(self.state.node()):
+        with slicer.util.NodeModify(self.state.node):
             self._replace_results(None)
             self.state.refer("segmentation", segmentation)
             self.state.refer("ct", None)

@@ -31,7 +31,7 @@ class Panel:
         self.logic.runner.cancel()
 
     def _find_state(self) -> None:
-        node = self.logic.state.node()
+        node = self.logic.state.node
         self._state_observers.clear()
         self._state_observers.add(node, self.refresh, "ModifiedEvent", node.ReferenceRemovedEvent)
         self.refresh()

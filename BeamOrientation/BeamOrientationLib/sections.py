@@ -65,7 +65,7 @@ class StructuresSection(Section):
 
     def _use_ct(self) -> None:
         self.logic.state.refer("ct", self.ui.ctSelector.currentNode())
-        self.logic.state.node().Modified()
+        self.logic.state.node.Modified()
 
     def _correct(self, **organs: str) -> None:
         self.logic.state.change(organs=self.logic.state.choices.organs | organs)

@@ -1,10 +1,10 @@
 """What the user has chosen, kept in the scene's parameter node so that a saved scene restores it."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from SlicerJobsLib.logic import SceneState
 from srsbeams.settings import DEFAULTS
 
 FORMAT_VERSION = 1
@@ -49,28 +49,15 @@ class Choices:
         ]
 
 
-class State:
-    """A typed window on the parameter node, which is looked up each time since clearing the scene may replace it."""
+class State(SceneState):
+    """It refers to the nodes ``segmentation``, ``ct`` and ``results``."""
 
-    def __init__(self, find_node: Callable[[], Any]) -> None:
-        self.node = find_node
-
-    @property
-    def is_newer(self) -> bool:
-        """Whether a later version of the module saved it."""
-        return int(self.node().GetParameter("format_version") or FORMAT_VERSION) > FORMAT_VERSION
+    format_version = FORMAT_VERSION
 
     @property
     def choices(self) -> Choices:
-        return Choices(**json.loads(self.node().GetParameter("choices") or "{}"))
+        return Choices(**json.loads(self.node.GetParameter("choices") or "{}"))
 
     def change(self, **changes: Any) -> None:
-        self.node().SetParameter("format_version", str(FORMAT_VERSION))
-        self.node().SetParameter("choices", json.dumps(asdict(replace(self.choices, **changes))))
-
-    def reference(self, role: str) -> Any:
-        """``segmentation``, ``ct`` or ``results``."""
-        return self.node().GetNodeReference(role)
-
-    def refer(self, role: str, node: Any) -> None:
-        self.node().SetNodeReferenceID(role, node.GetID() if node else None)
+        self.node.SetParameter("format_version", str(FORMAT_VERSION))
+        self.node.SetParameter("choices", json.dumps(asdict(replace(self.choices, **changes))))

@@ -7,6 +7,7 @@ import slicer
 
 from BeamOrientationLib import layout
 from BeamOrientationLib.results import Results
+from SlicerJobsLib.layouts import style_3d
 
 CAMERA_FROM_ISOCENTRE_RAS = np.array([-250.0, 600.0, 260.0])
 FIELD_OF_VIEW_MM = 190
@@ -38,12 +39,7 @@ def _aim_slice(view: Any, isocentre_ras: np.ndarray) -> None:
 
 
 def _aim_camera(view: Any, isocentre_ras: np.ndarray) -> None:
-    view.SetBoxVisible(False)
-    view.SetAxisLabelsVisible(False)
-    view.SetBackgroundColor(0.06, 0.06, 0.10)
-    view.SetBackgroundColor2(0.18, 0.18, 0.27)
-    view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
-    view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
+    style_3d(view, (0.06, 0.06, 0.10), (0.18, 0.18, 0.27))
     camera = slicer.modules.cameras.logic().GetViewActiveCameraNode(view)
     camera.SetViewUp(0, 0, 1)
     camera.SetFocalPoint(*isocentre_ras)

@@ -19,7 +19,6 @@ from typing import Any
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from enginekit.errors import InputError
 from MotionModelVariationLib import loading, scene_inputs, tumour
@@ -30,7 +29,8 @@ from MotionModelVariationLib.views.display import possible
 from SlicerJobsLib.dependencies import read_requirements
 from SlicerJobsLib.engine import Engine
 from SlicerJobsLib.files import save_bytes, scratch_folder
-from SlicerJobsLib.jobs import Job, JobRunner, Step
+from SlicerJobsLib.jobs import Job, Step
+from SlicerJobsLib.logic import JobLogic
 from SlicerJobsLib.nodes import Image, remove_nodes
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
@@ -40,19 +40,9 @@ ENVELOPE_COLOUR = (0.3, 0.9, 1.0)
 RTK_REQUIREMENTS = MODULE_FOLDER / "Resources" / "requirements-rtk.txt"
 
 
-class MotionModelVariationLogic(ScriptedLoadableModuleLogic):
+class MotionModelVariationLogic(JobLogic[State, Results]):
     def __init__(self) -> None:
-        super().__init__()
-        self.runner = JobRunner()
-        self.state = State(self.getParameterNode)
-        self._results: Results | None = None
-
-    @property
-    def results(self) -> Results | None:
-        node = self.state.reference("results")
-        if not self._results or self._results.node is not node:
-            self._results = Results(node) if node else None
-        return self._results
+        super().__init__(State, Results)
 
     @property
     def view(self) -> View:

@@ -1,13 +1,13 @@
 """All that the panel shows, kept in the scene's parameter node so that a saved scene restores it."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from motionmodel.settings import BuildSettings, CompareSettings
 from MotionModelVariationLib.fractions import Fraction, Phase
+from SlicerJobsLib.logic import SceneState
 
 FORMAT_VERSION = 1
 
@@ -48,16 +48,8 @@ class View:
     """The mode sliders, in standard deviations. None shows the measured phases."""
 
 
-class State:
-    """A typed window on the parameter node."""
-
-    def __init__(self, find_node: Callable[[], Any]) -> None:
-        self._find_node = find_node
-
-    @property
-    def node(self) -> Any:
-        """Looked up each time, since clearing the scene may replace it."""
-        return self._find_node()
+class State(SceneState):
+    format_version = FORMAT_VERSION
 
     @property
     def fractions(self) -> tuple[Fraction, ...]:
@@ -120,18 +112,6 @@ class State:
     def reference_fraction(self) -> Fraction | None:
         wanted = self.settings.reference_fraction
         return next((fraction for fraction in self.fractions if wanted in ("", fraction.name)), None)
-
-    @property
-    def is_newer(self) -> bool:
-        """Whether a later version of the module saved it."""
-        return int(self.node.GetParameter("format_version") or FORMAT_VERSION) > FORMAT_VERSION
-
-    def reference(self, role: str) -> Any:
-        return self.node.GetNodeReference(role)
-
-    def refer(self, role: str, node: Any) -> None:
-        """Unlike a stored id, a reference survives the renumbering of nodes when a scene is loaded."""
-        self.node.SetNodeReferenceID(role, node.GetID() if node else None)
 
     def _read(self, name: str, default: Any) -> Any:
         text = self.node.GetParameter(name)

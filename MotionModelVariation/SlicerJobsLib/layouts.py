@@ -1,6 +1,7 @@
 """Custom view layouts. Register them when Slicer starts, so that a saved scene finds its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import slicer
 
@@ -30,3 +31,13 @@ def register(layouts: Mapping[int, str]) -> None:
 def _split(direction: str, parts: tuple[str, ...], sizes: tuple[int, ...]) -> str:
     items = "".join(f'<item splitSize="{size}">{part}</item>' for part, size in zip(parts, sizes or [500] * len(parts)))
     return f'<layout type="{direction}" split="true">{items}</layout>'
+
+
+def style_3d(node: Any, bottom_rgb: Sequence[float], top_rgb: Sequence[float]) -> None:
+    """A 3D view with small axes in place of Slicer's box and labels."""
+    node.SetBoxVisible(False)
+    node.SetAxisLabelsVisible(False)
+    node.SetBackgroundColor(*bottom_rgb)
+    node.SetBackgroundColor2(*top_rgb)
+    node.SetOrientationMarkerType(node.OrientationMarkerTypeAxes)
+    node.SetOrientationMarkerSize(node.OrientationMarkerSizeSmall)

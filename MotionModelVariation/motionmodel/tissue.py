@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from motionmodel.grid import Grid
-from motionmodel.motion import BODY, LUNG
+from motionmodel.motion import BODY, LUNG, Phases
 from motionmodel.sampling import resample, shrink
 
 WORKING_MM = 4.0
@@ -45,6 +45,14 @@ def find_levels(values: np.ndarray) -> Levels:
 
 def smooth(image: np.ndarray, grid: Grid, sigma_mm: float) -> np.ndarray:
     return ndimage.gaussian_filter(image, sigma_mm / np.array(grid.spacing_mm[::-1]), truncate=2.5, mode="nearest")
+
+
+def coarsened(phases: Phases, voxels: int) -> Phases:
+    """Averaged down to about that many voxels, for a rough look."""
+    spacing_mm = phases.grid.voxel_mm * np.cbrt(np.prod(phases.grid.size) / voxels)
+    images, (grid, *_) = zip(*(shrink(image, phases.grid, spacing_mm) for image in phases.images))
+    view = None if phases.view is None else shrink(phases.view, phases.grid, spacing_mm)[0] > 0.99
+    return Phases(grid, list(images), phases.labels, view)
 
 
 def find_mask(image: np.ndarray, grid: Grid, view: np.ndarray | None = None) -> np.ndarray:

@@ -8,6 +8,7 @@ import qt
 import slicer
 
 from MotionModelVariationLib.results import Results
+from SlicerJobsLib.layouts import style_3d
 from SlicerJobsLib.observers import Observers
 
 MARGINS = (1.2, 1.15)
@@ -42,12 +43,7 @@ class Framing:
     def space(self, view: Any) -> None:
         if not self._is_new(view):
             return
-        view.SetBoxVisible(False)
-        view.SetAxisLabelsVisible(False)
-        view.SetBackgroundColor(0.05, 0.06, 0.09)
-        view.SetBackgroundColor2(0.16, 0.19, 0.26)
-        view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
-        view.SetOrientationMarkerSize(view.OrientationMarkerSizeSmall)
+        style_3d(view, (0.05, 0.06, 0.09), (0.16, 0.19, 0.26))
         view.SetLinkedControl(True)
         lungs = self._results.reference.organ.points
         low, high = lungs.min(0), lungs.max(0)

@@ -94,14 +94,14 @@ def _in_folder(folder: Path) -> list[Source]:
         # Beside them, other days may be DICOM.
         places = {one.path.relative_to(folder).parts[:1] for one in found}
         others = [] if () in places else [sub for sub in _folders(folder) if (sub.name,) not in places]
-        found += [one for sub in others for one in _dicom(sub) if len(one.phases) > 1 or _named_like(sub, found)]
+        found += [one for sub in others for one in _dicom(sub) if _usable(one) or _named_like(sub, found)]
     else:
         found = [] if (folder / "DICOMDIR").exists() else [one for sub in _folders(folder) for one in _dicom(sub)]
-        if not any(len(one.phases) > 1 for one in found):
+        if not any(_usable(one) for one in found):
             return _dicom(folder)
-        cycles = [one for one in found if len(one.phases) > 1]
+        cycles = [one for one in found if _usable(one)]
         found = [one for one in found if one in cycles or _named_like(one.path, cycles)]
-        found += [one for one in _dicom(folder, _files(folder)) if len(one.phases) > 1]
+        found += [one for one in _dicom(folder, _files(folder)) if _usable(one)]
     for sub in _folders(folder) if found[0].path != folder else []:
         if _named_like(sub, found) and not any(one.path.is_relative_to(sub) for one in found):
             raise InputError(f"{sub} holds no scan, unlike the folders beside it. Add {ACCEPTED}, or remove it.")

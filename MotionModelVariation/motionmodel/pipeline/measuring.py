@@ -13,10 +13,10 @@ from motionmodel.pipeline import projections
 from motionmodel.registration.demons import register
 from motionmodel.registration.exhale import find_exhale
 from motionmodel.registration.rigid import Anatomy, align_bone, likeness, unlike
-from motionmodel.sampling import resample, shrink
+from motionmodel.sampling import resample
 from motionmodel.settings import BuildSettings
 from motionmodel.sources import Source
-from motionmodel.tissue import find_mask
+from motionmodel.tissue import coarsened, find_mask
 
 CHECKED_VOXELS = 100_000
 
@@ -75,10 +75,8 @@ def ordered_phases(source: Source, settings: BuildSettings, progress: Progress) 
 
 def _require_one_anatomy(phases: Phases, source: Source) -> None:
     """Each phase must resemble the one before, as it lies or once aligned."""
-    spacing_mm = phases.grid.voxel_mm * np.cbrt(np.prod(phases.grid.size) / CHECKED_VOXELS)
-    view = None if phases.view is None else shrink(phases.view, phases.grid, spacing_mm)[0] > 0.99
-    small = [shrink(image, phases.grid, spacing_mm) for image in phases.images]
-    anatomies = [Anatomy(image, find_mask(image, grid, view), grid) for image, grid in small]
+    rough = coarsened(phases, CHECKED_VOXELS)
+    anatomies = [Anatomy(image, find_mask(image, rough.grid, rough.view), rough.grid) for image in rough.images]
     for n, (before, this) in enumerate(pairwise(anatomies)):
         if unlike(likeness(before, this, np.eye(4))) and unlike(likeness(before, this, align_bone(before, this))):
             a, b = source.phases[n : n + 2]

@@ -12,8 +12,7 @@ from motionmodel.grid import thinned
 from motionmodel.io.fraction import Fraction
 from motionmodel.model import pca
 from motionmodel.motion import Tumour
-from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_at, trust_at
-from motionmodel.sampling import resample
+from motionmodel.pipeline.sampled import STATISTICS_POINTS, body_on, motion_at, trust_at
 from motionmodel.threads import each
 from motionmodel.tissue import lung_clear_of_edge
 from motionmodel.variation import fitting, metrics, trust
@@ -52,8 +51,7 @@ class Shared:
         inside, marked = mask > 0, tumour.on(grid) if tumour else None
         for name, day in fractions.items():
             if name != reference:
-                inside &= day.grid.covers(grid, transforms[name])
-                inside &= resample(day.mask() > 0, day.grid, grid, transforms[name]) > 0.5
+                inside &= body_on(day, grid, transforms[name])
             if not inside.any():
                 raise InputError(f"{name} does not overlap the other fractions. Check that all show the same anatomy.")
             if marked is not None and not inside[marked].any():

@@ -5,14 +5,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from motionmodel.grid import Grid, moved
+from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Controls
-from motionmodel.sampling import sample
+from motionmodel.sampling import resample, sample
 from motionmodel.threads import each
 from motionmodel.variation.trust import Trust, assess
 
 STATISTICS_POINTS = 50_000
 """Means, percentiles and noise floors are taken over this many points of a region at most."""
 UNMOVED = np.eye(4)
+
+
+def body_on(day: Fraction, grid: Grid, transform: np.ndarray) -> np.ndarray:
+    """[k, j, i] bool: the voxels of the reference's ``grid`` that lie in a day's body and field of view."""
+    return day.grid.covers(grid, transform) & (resample(day.mask() > 0, day.grid, grid, transform) > 0.5)
 
 
 def motion_at(

@@ -14,6 +14,7 @@ from motionmodel.io.fraction import Fraction
 from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Controls, Motion, Phases
 from motionmodel.pipeline.fraction import write_model
+from motionmodel.pipeline.sampled import body_on
 from motionmodel.sampling import resample
 
 
@@ -35,7 +36,7 @@ def update(course: Course, name: str, out: Path, progress: Progress) -> Fraction
             images += [*map(reference.phase, own), *(resample(day.phase(n), day.grid, grid, transform) for n in added)]
         labels = [*reference.record["phases"], *(f"{name} {label}" for label in day.record["phases"][1:])]
         motion = Motion(Phases(grid, images, labels), fields, _controls(reference, day, transform))
-        seen = day.grid.covers(grid, transform) & (resample(day.mask() > 0, day.grid, grid, transform) > 0.5)
+        seen = body_on(day, grid, transform)
         record = {key: reference.record[key] for key in ("settings", "reference_phase")}
         record["inputs"] = {key: reference.record["inputs"].get(key) for key in ("kind", "patient")}
         record["inputs"]["pooled"] = [one.record["inputs"] for one in (reference, day)]

@@ -4,8 +4,7 @@ import numpy as np
 
 from motionmodel.motion import LUNG, Phases
 from motionmodel.registration.demons import Level, default_levels, register
-from motionmodel.sampling import shrink
-from motionmodel.tissue import find_mask
+from motionmodel.tissue import coarsened, find_mask
 
 ROUGH_VOXELS = 120_000
 
@@ -15,9 +14,8 @@ def find_exhale(phases: Phases) -> int:
 
     Lung volume would say the same of a whole chest, but nothing of a crop around a tumour.
     """
-    spacing_mm = phases.grid.voxel_mm * np.cbrt(np.prod(phases.grid.size) / ROUGH_VOXELS)
-    images, (grid, *_) = zip(*(shrink(image, phases.grid, spacing_mm) for image in phases.images))
-    view = None if phases.view is None else shrink(phases.view, phases.grid, spacing_mm)[0] > 0.99
+    rough = coarsened(phases, ROUGH_VOXELS)
+    images, grid, view = rough.images, rough.grid, rough.view
     mask = find_mask(images[0], grid, view)
     inside = mask == LUNG if (mask == LUNG).any() else mask > 0
     levels = [Level(level.spacing_mm, 40) for level in default_levels(grid)]
