@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from enginekit.errors import InputError
 from enginekit.memory import require_memory
+from enginekit.nifti import require_whole_nifti
 from srsbeams.solids import Mask, Volume
 
 MAX_VOXELS = 1_000_000_000
@@ -23,6 +24,7 @@ def read_image(path: Path) -> sitk.Image:
     try:
         reader.ReadImageInformation()
         require_size(path, [*reader.GetSize(), reader.GetNumberOfComponents()])
+        require_whole_nifti(path, reader)
         image = reader.Execute()
     except RuntimeError:
         raise InputError(f"{path} is damaged, or is not an image. Save it again as NRRD or NIfTI.") from None

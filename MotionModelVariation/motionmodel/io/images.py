@@ -11,9 +11,9 @@ import SimpleITK as sitk
 
 from enginekit.errors import InputError
 from enginekit.memory import require_memory
+from enginekit.nifti import require_finite, require_whole_nifti
 from motionmodel.grid import Grid
 from motionmodel.limits import MAX_PHASES, MAX_VOXELS, MIN_VOXELS_PER_AXIS
-from motionmodel.nifti import require_finite, require_whole_nifti
 
 FORMATS = {
     ".nrrd": "NrrdImageIO",
