@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.threads import each
 
 NO_FIELD = np.zeros((0, 0, 0, 3), np.float32)

@@ -15,11 +15,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from enginekit.errors import InputError
-from motionmodel.cbct.breathing import find_breathing
-from motionmodel.cbct.projector import project_columns, to_columns
+from enginekit.grid import Grid
+from motionmodel.cbct.breathing.finding import find_breathing
+from motionmodel.cbct.breathing.sorting import find_peaks, level_exhales
+from motionmodel.cbct.fdk.projector import project_columns, to_columns
 from motionmodel.cbct.recording import Frames, Poses, Recording
-from motionmodel.cbct.sorting import find_peaks, level_exhales
-from motionmodel.grid import Grid
 from motionmodel.phantom.scanner import WATER_PER_MM, Protocol, irregular_breathing
 from motionmodel.phantom.thorax import Thorax
 from motionmodel.pipeline.projections import prepare

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from motionmodel.cbct.fdk import fdk, ramp_for
-from motionmodel.cbct.ramp import Ramp
-from motionmodel.cbct.rtk import rtk_fdk
+from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
+from motionmodel.cbct.fdk.ramp import Ramp
+from motionmodel.cbct.fdk.rtk import rtk_fdk
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 

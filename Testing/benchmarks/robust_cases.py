@@ -19,7 +19,7 @@ from scipy import ndimage, signal
 from scipy.cluster.vq import kmeans2
 from scipy.interpolate import CubicSpline
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.phantom.scanner import Protocol, irregular_breathing, write_frames_xml, write_his
 
 VOXEL_MM = 2.0

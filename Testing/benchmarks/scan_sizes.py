@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from measure import measure
 
-from motionmodel.cbct.elekta import read_frames_xml
 from motionmodel.cbct.geometry import Geometry
+from motionmodel.cbct.readers.elekta import read_frames_xml
 from motionmodel.phantom.scanner import write_frames_xml, write_his
 
 PIXELS = 512

@@ -5,7 +5,7 @@ import pytest
 
 from cbct import writers
 from cbct.shapes import Orbit, breaths, chest, project
-from motionmodel.cbct import rtk
+from motionmodel.cbct.fdk import rtk
 
 
 @pytest.fixture(scope="session")

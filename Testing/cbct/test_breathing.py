@@ -11,7 +11,7 @@ from benchmarks import breathing_signal as benchmark
 from cbct import writers
 from cbct.quick import QUICK
 from cbct.shapes import Orbit, chest, project
-from motionmodel.cbct.sorting import find_cycles, find_peaks, sort_frames
+from motionmodel.cbct.breathing.sorting import find_cycles, find_peaks, sort_frames
 from motionmodel.phantom.scanner import Protocol
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings

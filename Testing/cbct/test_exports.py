@@ -15,8 +15,9 @@ from cbct import writers
 from cbct.shapes import Orbit, chest, project
 from enginekit.errors import InputError
 from motionmodel.cbct import export as exports
-from motionmodel.cbct import recording, xmlfile
-from motionmodel.cbct.reading import open_recording
+from motionmodel.cbct import recording
+from motionmodel.cbct.readers import xmlfile
+from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 
@@ -66,7 +67,7 @@ def test_upper_case_unpadded_names_and_litter(export, original):
 
 def test_reading_elekta_and_stacks_does_not_import_itk(original, tmp_path, frames, orbit):
     script = (
-        "import sys, pathlib; from motionmodel.cbct.reading import open_recording as read;"
+        "import sys, pathlib; from motionmodel.cbct.readers.reading import open_recording as read;"
         "[read(pathlib.Path(folder)).load() for folder in sys.argv[1:]]; sys.exit('itk' in sys.modules)"
     )
     package = Path(exports.__file__).parents[2]

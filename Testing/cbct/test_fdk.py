@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from cbct.quick import QUICK
 from cbct.shapes import LOPSIDED, MARKER_LPS, WATER, WIDE, Orbit, marker_lps, project
-from motionmodel.cbct import projector
-from motionmodel.cbct.fdk import fdk, ramp_for
+from enginekit.grid import Grid
+from motionmodel.cbct.fdk import projector
+from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
+from motionmodel.cbct.fdk.ramp import Ramp, ramp_matrix
+from motionmodel.cbct.fdk.rtk import rtk_fdk
+from motionmodel.cbct.fdk.weights import arc_shares, redundancy
 from motionmodel.cbct.geometry import TURN, Geometry, bin_pixels
-from motionmodel.cbct.ramp import Ramp, ramp_matrix
-from motionmodel.cbct.rtk import rtk_fdk
-from motionmodel.cbct.weights import arc_shares, redundancy
-from motionmodel.grid import Grid
 
 SHAPE = (96, 48)
 FULL_DEG = np.arange(0, 360, 2.0)

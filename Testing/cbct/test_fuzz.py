@@ -13,7 +13,7 @@ from cbct import writers
 from cbct.quick import QUICK
 from cbct.shapes import Orbit, breaths, chest, project
 from enginekit.errors import InputError
-from motionmodel.cbct import varian
+from motionmodel.cbct.readers import varian
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 

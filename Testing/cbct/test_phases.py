@@ -10,8 +10,8 @@ import SimpleITK as sitk
 from cbct import writers
 from cbct.shapes import MARKER_LPS, WATER, Orbit, breaths, chest, marker_lps, project
 from enginekit.errors import InputError
-from motionmodel.cbct.exposure import calibrated
-from motionmodel.cbct.reading import open_recording
+from motionmodel.cbct.readers.exposure import calibrated
+from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.phantom.scanner import Protocol, scan_thorax
 from motionmodel.phantom.thorax import Thorax
 from motionmodel.pipeline import projections

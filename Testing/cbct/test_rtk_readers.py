@@ -7,9 +7,9 @@ import SimpleITK as sitk
 from cbct import writers
 from cbct.shapes import LOPSIDED, Orbit, project
 from enginekit.errors import InputError
-from motionmodel.cbct import rtk
 from motionmodel.cbct.export import export_files, is_export, needs_rtk
-from motionmodel.cbct.reading import open_recording
+from motionmodel.cbct.fdk import rtk
+from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.phantom.scanner import write_his
 
 FEW = Orbit(np.linspace(-170, 170, 12), (48, 32), offset_mm=100, panel_mm=(397, 298), sid_mm=990, sdd_mm=1500)

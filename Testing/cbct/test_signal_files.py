@@ -8,9 +8,9 @@ import pytest
 from cbct import writers
 from cbct.shapes import breaths, chest, project
 from enginekit.errors import InputError
-from motionmodel.cbct import tablefile
-from motionmodel.cbct.signalfile import read_trace
-from motionmodel.cbct.sorting import find_peaks
+from motionmodel.cbct.breathing import tablefile
+from motionmodel.cbct.breathing.signalfile import read_trace
+from motionmodel.cbct.breathing.sorting import find_peaks
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 

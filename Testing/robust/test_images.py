@@ -7,8 +7,8 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from enginekit.grid import Grid
 from enginekit.progress import SILENT
-from motionmodel.grid import Grid
 from motionmodel.io.phases import read_phases
 from motionmodel.motion import Phases
 from motionmodel.phantom.thorax import Thorax

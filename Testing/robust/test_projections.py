@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct.projector import project
+from motionmodel.cbct.fdk.projector import project
 from motionmodel.phantom.scanner import Protocol, scan_thorax
 from motionmodel.phantom.thorax import Day, Thorax
 from motionmodel.pipeline import measuring

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from motionmodel.cbct import slabs
+from motionmodel.cbct.fit import slabs
+from motionmodel.cbct.fit.misfit import Misfit
+from motionmodel.cbct.fit.outline import find_outline
+from motionmodel.cbct.fit.views import merge, split_bins
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.misfit import Misfit
-from motionmodel.cbct.outline import find_outline
-from motionmodel.cbct.views import merge, split_bins
 from motionmodel.registration.lattice import Box
 
 BOX = Box((50, 54, 44), (4.0, 4.0, 4.0), (-98.0, -106.0, -86.0))

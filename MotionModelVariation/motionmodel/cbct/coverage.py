@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
+from motionmodel.cbct.fdk.weights import along_arc
 from motionmodel.cbct.geometry import SHORT_SCAN_GAP_RAD, Geometry
-from motionmodel.cbct.weights import along_arc
 
 ARC_SLACK_DEG = 1.0
 """The first and last frames lie a little inside the arc that was asked for."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from motionmodel.grid import IDENTITY, Grid
+from enginekit.grid import IDENTITY, Grid
 
 TURN = 2 * np.pi
 SHORT_SCAN_GAP_RAD = np.radians(20)

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy.cluster.vq import kmeans2
 
+from enginekit.grid import Grid
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct.elekta import HEADER_BYTES, MAGIC, PANEL_MM, SDD_MM, SID_MM
+from motionmodel.cbct.fdk.projector import project
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.projector import project
-from motionmodel.grid import Grid
+from motionmodel.cbct.readers.elekta import HEADER_BYTES, MAGIC, PANEL_MM, SDD_MM, SID_MM
 from motionmodel.phantom.thorax import Thorax
 
 WATER_PER_MM = 0.018

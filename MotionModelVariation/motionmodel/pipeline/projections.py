@@ -7,22 +7,23 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
+from enginekit.grid import Grid
 from enginekit.progress import SILENT, Progress
+from enginekit.room import require_memory
 from enginekit.tables import write_table
-from motionmodel.cbct import coverage, rtk
-from motionmodel.cbct.breathing import find_breathing, signal_at_frames
+from motionmodel.cbct import coverage
+from motionmodel.cbct.breathing.finding import find_breathing, signal_at_frames
+from motionmodel.cbct.breathing.shroud import shroud
+from motionmodel.cbct.breathing.signalfile import read_trace
+from motionmodel.cbct.breathing.sorting import sort_frames
 from motionmodel.cbct.export import needs_rtk
-from motionmodel.cbct.exposure import calibrated, without_blanks
-from motionmodel.cbct.fdk import fdk, ramp_for
+from motionmodel.cbct.fdk import rtk
+from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
+from motionmodel.cbct.fdk.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.hounsfield import to_hu, water_per_mm
-from motionmodel.cbct.reading import open_recording
+from motionmodel.cbct.readers.exposure import calibrated, without_blanks
+from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.cbct.recording import Recording
-from motionmodel.cbct.shroud import shroud
-from motionmodel.cbct.signalfile import read_trace
-from motionmodel.cbct.sorting import sort_frames
-from motionmodel.grid import Grid
 from motionmodel.motion import Phases
 from motionmodel.settings import BuildSettings
 

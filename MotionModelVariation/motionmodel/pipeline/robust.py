@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from enginekit.grid import Grid
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct import rtk, slabs
-from motionmodel.cbct.fdk import DEFAULT_RAMP, fdk
+from motionmodel.cbct.fdk import rtk
+from motionmodel.cbct.fdk.feldkamp import DEFAULT_RAMP, fdk
+from motionmodel.cbct.fdk.hounsfield import to_hu, water_per_mm
+from motionmodel.cbct.fit import slabs
+from motionmodel.cbct.fit.outline import Outline, find_outline
+from motionmodel.cbct.fit.views import Views, merge, split_bins
 from motionmodel.cbct.geometry import grid_axes_mm
-from motionmodel.cbct.hounsfield import to_hu, water_per_mm
-from motionmodel.cbct.outline import Outline, find_outline
-from motionmodel.cbct.views import Views, merge, split_bins
-from motionmodel.grid import Grid
 from motionmodel.motion import Controls, Motion, Phases
 from motionmodel.pipeline.projections import SortedScan
 from motionmodel.pipeline.robust_fit import Fit, Level, fit_views

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct import slabs
+from motionmodel.cbct.fit import slabs
+from motionmodel.cbct.fit.misfit import Misfit
+from motionmodel.cbct.fit.outline import Outline
+from motionmodel.cbct.fit.views import Views
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.misfit import Misfit
-from motionmodel.cbct.outline import Outline
-from motionmodel.cbct.views import Views
 from motionmodel.registration.cycle import Cycle, Tuning
 from motionmodel.registration.lattice import Box, resample
 from motionmodel.threads import each

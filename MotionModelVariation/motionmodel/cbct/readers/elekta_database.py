@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 from enginekit.errors import InputError
-from motionmodel.cbct import rtk
+from motionmodel.cbct.fdk import rtk
 from motionmodel.cbct.recording import Poses
 
 

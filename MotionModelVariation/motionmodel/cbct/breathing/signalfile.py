@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from enginekit.errors import InputError
-from motionmodel.cbct.tablefile import MIN_ROWS, read_table
+from motionmodel.cbct.breathing.tablefile import MIN_ROWS, read_table
 
 MAX_BROKEN_SHARE = 0.02
 

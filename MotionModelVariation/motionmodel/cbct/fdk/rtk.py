@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.grid import Grid
+from motionmodel.cbct.fdk.ramp import Ramp
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.ramp import Ramp
 from motionmodel.cbct.recording import Poses
-from motionmodel.grid import Grid
 
 
 def require_rtk(purpose: str) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from enginekit.errors import InputError
-from motionmodel.cbct import elekta, stack, varian
-from motionmodel.cbct.elekta_database import read_database
 from motionmodel.cbct.export import Export, companions, find_export, named
+from motionmodel.cbct.readers import elekta, stack, varian
+from motionmodel.cbct.readers.elekta_database import read_database
 from motionmodel.cbct.recording import Frames, Poses, Recording, check_frame_count
 from motionmodel.settings import POSITIONS
 

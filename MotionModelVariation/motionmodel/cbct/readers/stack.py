@@ -9,11 +9,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
 from enginekit.nifti import require_whole_nifti
+from enginekit.room import require_memory
 from motionmodel.cbct.geometry import bin_pixels
+from motionmodel.cbct.readers.xmlfile import number, read_xml, texts
 from motionmodel.cbct.recording import Frames, Poses, check_frame_count, check_frame_size
-from motionmodel.cbct.xmlfile import number, read_xml, texts
 
 NEGLIGIBLE = {
     "InPlaneAngle": 0.05,

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from enginekit.grid import Grid
+from motionmodel.cbct.fdk.projector import MAX_THREADS, backproject, from_columns
+from motionmodel.cbct.fdk.ramp import Ramp, ramp_matrix
+from motionmodel.cbct.fdk.weights import arc_shares, redundancy
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.projector import MAX_THREADS, backproject, from_columns
-from motionmodel.cbct.ramp import Ramp, ramp_matrix
-from motionmodel.cbct.weights import arc_shares, redundancy
-from motionmodel.grid import Grid
 from motionmodel.threads import each
 
 DEFAULT_RAMP = Ramp()

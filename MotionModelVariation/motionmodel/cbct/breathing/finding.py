@@ -6,11 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from enginekit.errors import InputError
+from motionmodel.cbct.breathing.shroud import Signal, breathing_signal
+from motionmodel.cbct.breathing.signalfile import Trace
+from motionmodel.cbct.breathing.sorting import MIN_BREATHS, Cycles, find_cycles, find_peaks, level_exhales
 from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.recording import Recording
-from motionmodel.cbct.shroud import Signal, breathing_signal
-from motionmodel.cbct.signalfile import Trace
-from motionmodel.cbct.sorting import MIN_BREATHS, Cycles, find_cycles, find_peaks, level_exhales
 
 USUAL_FRAME_S, USUAL_BREATH_S = 0.18, 4.0
 SHORTEST_BREATH_S = 1.4

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from motionmodel.cbct import slabs
-from motionmodel.cbct.misfit import side_fade
-from motionmodel.cbct.views import Views
+from motionmodel.cbct.fit import slabs
+from motionmodel.cbct.fit.misfit import side_fade
+from motionmodel.cbct.fit.views import Views
 
 f4 = np.float32
 REACH_MM = 320.0

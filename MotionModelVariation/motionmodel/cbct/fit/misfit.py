@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motionmodel.cbct import slabs
+from motionmodel.cbct.fdk.weights import arc_shares, redundancy
+from motionmodel.cbct.fit import slabs
+from motionmodel.cbct.fit.views import Views
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.views import Views
-from motionmodel.cbct.weights import arc_shares, redundancy
 
 f4 = np.float32
 FADE_MM = 20.0

@@ -10,8 +10,8 @@ import numba
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from enginekit.grid import Grid
 from motionmodel.cbct.geometry import Geometry, grid_axes_mm
-from motionmodel.grid import Grid
 from motionmodel.threads import each
 
 TILE = 24

@@ -8,8 +8,8 @@ import numpy as np
 
 from enginekit.errors import InputError
 from motionmodel.cbct.geometry import bin_pixels
+from motionmodel.cbct.readers.xmlfile import number, read_xml, texts
 from motionmodel.cbct.recording import Frames, Poses, check_frame_size
-from motionmodel.cbct.xmlfile import number, read_xml, texts
 
 SID_MM, SDD_MM, PANEL_MM = 1000.0, 1536.0, 409.6
 MAGIC = b"\x00\x70\x44\x00"

@@ -11,10 +11,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from enginekit.errors import InputError
-from motionmodel.cbct import rtk
+from motionmodel.cbct.fdk import rtk
 from motionmodel.cbct.geometry import bin_pixels
+from motionmodel.cbct.readers.xmlfile import number, read_xml
 from motionmodel.cbct.recording import Frames, Poses, check_frame_size
-from motionmodel.cbct.xmlfile import number, read_xml
 
 LINACS = re.compile("TrueBeam|VitalBeam|Halcyon|Ethos", re.IGNORECASE)
 HND_SIZE_AT, HND_HEADER_BYTES = 120, 1024

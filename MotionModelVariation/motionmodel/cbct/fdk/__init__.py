@@ -1,0 +1,1 @@
+"""Filtered backprojection of one bin. Start at ``feldkamp.py``."""
