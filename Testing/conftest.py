@@ -1,3 +1,4 @@
+import ctypes
 import os
 from pathlib import Path
 
@@ -12,6 +13,18 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the public data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def unprivileged():
+    """A ``preexec_fn`` under which permission bits bind the child, though an administrator runs the tests."""
+    prctl, drop_capability, override_permissions = getattr(ctypes.CDLL(None), "prctl", None), 24, (1, 2)
+
+    def give_up_overrides():
+        for capability in override_permissions if os.geteuid() == 0 else ():
+            prctl(drop_capability, capability, 0, 0, 0)
+
+    return give_up_overrides
 
 
 @pytest.hookimpl(tryfirst=True)

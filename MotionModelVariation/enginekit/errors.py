@@ -1,8 +1,16 @@
 """The one exception that users are meant to see."""
 
+from pathlib import Path
+
 
 class InputError(Exception):
     """Something that the user can put right. The message names the file, the cause and the remedy."""
+
+
+def require_unicode(path: Path) -> None:
+    """SimpleITK aborts the process on a name that is not Unicode, as old archives unpack to."""
+    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+        raise InputError(f"{shown} has a letter in an old encoding in its path. Rename that file or folder.")
 
 
 def explain(error: Exception) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from enginekit.errors import InputError
+from enginekit.errors import InputError, require_unicode
 
 CONTENTS = ".contents.json"
 JOURNAL = ".replacing.json"
@@ -57,6 +57,7 @@ def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Itera
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
     existed = folder.exists()
+    require_unicode(folder)
     _check_owner(folder, kind)
     folder.mkdir(parents=True, exist_ok=True)
     output, lock = Output(folder), FileLock(folder / LOCK)
@@ -64,6 +65,8 @@ def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Itera
         lock.acquire(blocking=False)
     except Timeout:
         raise FolderBusyError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from None
     try:
         _finish_replacing(folder)
         _check_inputs(folder, inputs)
@@ -78,8 +81,13 @@ def output_folder(folder: Path, kind: str, inputs: Iterable[Path] = ()) -> Itera
     finally:
         if not (folder / JOURNAL).exists():
             shutil.rmtree(output.staging, ignore_errors=True)
+        # A job that produced nothing leaves no trace. While the lock is held, no other job can be using these.
+        _remove_if_empty(output.scratch, folder / WORK)
+        with suppress(OSError):
+            (folder / LOCK).unlink()
         lock.release()
-        _tidy(output, existed)
+        if not existed:
+            _remove_if_empty(folder)
 
 
 def is_output(folder: Path) -> bool:
@@ -142,9 +150,7 @@ def _finish_replacing(folder: Path) -> None:
     journal = json.loads((folder / JOURNAL).read_bytes())
     for name in set(_contents(folder)["files"]) - journal["moves"].keys():
         (folder / name).unlink(missing_ok=True)
-        for parent in Path(name).parents[:-1]:
-            with suppress(OSError):
-                (folder / parent).rmdir()
+        _remove_if_empty(*(folder / parent for parent in Path(name).parents[:-1]))
     for target, source in journal["moves"].items():
         if target != source and (folder / source).exists():
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
@@ -160,10 +166,7 @@ def _write_json(path: Path, record: dict) -> None:
     draft.replace(path)
 
 
-def _tidy(output: Output, existed: bool) -> None:
-    """Leave no trace of a job that produced nothing."""
-    with suppress(OSError):
-        (output.folder / LOCK).unlink()
-    for folder in (output.scratch, output.folder / WORK, *([] if existed else [output.folder])):
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
         with suppress(OSError):
             folder.rmdir()

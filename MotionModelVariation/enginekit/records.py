@@ -14,7 +14,7 @@ def write_record(path: Path, format_version: int, record: dict[str, Any]) -> Non
     """Write strict JSON. Arrays become lists, paths text, and NaN null."""
     loose = json.dumps({"format_version": format_version, **record}, default=_plain)
     strict = json.loads(loose, parse_constant=lambda _: None)
-    path.write_text(json.dumps(strict, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(strict, indent=1, ensure_ascii=False) + "\n", encoding="utf-8", errors="replace")
 
 
 def read_record(path: Path, format_version: int, keys: Sequence[str] = ()) -> dict[str, Any]:

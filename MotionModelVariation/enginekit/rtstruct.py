@@ -1,30 +1,20 @@
 """DICOM structure sets: their contours, and which points those enclose."""
 
-import struct
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.dataelem import RawDataElement
-from pydicom.errors import BytesLengthException, InvalidDicomError
 
+from enginekit.dicom import open_dicom
 from enginekit.errors import InputError
 
-MAX_FILE_BYTES = 1 << 30
 MAX_COORDINATE_MM = 10_000
 MAX_CROSSINGS = 1000
 SAME_PLANE_MM = 0.05
-UNDEFINED_LENGTH = 0xFFFFFFFF
-DAMAGE = (
-    *(InvalidDicomError, BytesLengthException, EOFError, OSError, struct.error, zlib.error, RecursionError),
-    *(AttributeError, LookupError, NotImplementedError, OverflowError, TypeError, ValueError),
-)
-"""What pydicom raises, at once or when an element is first used, for a file that is not what it should be."""
+CONTOUR_TYPE, CONTOUR_DATA = pydicom.tag.Tag("ContourGeometricType"), pydicom.tag.Tag("ContourData")
 
 
 @dataclass(frozen=True)
@@ -34,8 +24,10 @@ class Slabs:
     axes: np.ndarray
     lower_mm: np.ndarray
     upper_mm: np.ndarray
-    edges: list[np.ndarray]
-    """For each slab, [n, 4]: x and y of the start, then of the end, of every edge."""
+    edges: np.ndarray
+    """[n, 4]: x and y of the start, then of the end, of every edge, slab after slab."""
+    starts: np.ndarray
+    """Where in ``edges`` each slab starts, and where the last one ends."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,48 +45,56 @@ class Structure:
     """The thickness to assume where the contours themselves do not show one."""
     problem: str = ""
     """Why it encloses no volume, if it does not. Using such a structure raises InputError."""
+    number: int | None = None
+    """The ROI number, by which a plan refers to it."""
 
     @cached_property
     def slabs(self) -> Slabs:
         if self.problem or not self.contours:
             raise self._error(self.problem or "has no contours")
         axes = _plane_axes(self.contours)
-        turned = sorted((contour @ axes.T for contour in self.contours), key=lambda contour: contour[0, 2])
-        if any(np.ptp(contour[:, 2]) > 10 * SAME_PLANE_MM for contour in turned):
+        # A contour that is stored twice would cancel itself.
+        distinct = {contour.tobytes(): contour for contour in self.contours}.values()
+        ordered = sorted(distinct, key=lambda contour: contour[0] @ axes[2])
+        points, ends = np.concatenate(ordered) @ axes.T, np.cumsum([len(contour) for contour in ordered])
+        firsts = np.append(0, ends[:-1])
+        if _ranges(points[:, 2], firsts).max() > 10 * SAME_PLANE_MM:
             raise self._error("has contours that do not lie in parallel planes")
-        heights = np.array([contour[0, 2] for contour in turned])
-        starts = np.flatnonzero(np.diff(heights, prepend=-np.inf) > SAME_PLANE_MM)
-        edges = [_edges(turned[a:b]) for a, b in zip(starts, [*starts[1:], len(turned)])]
-        if any(np.abs(some[:, 3] - some[:, 1]).sum() > MAX_CROSSINGS * np.ptp(some[:, 1]) for some in edges):
+        following = np.arange(1, len(points) + 1)
+        following[ends - 1] = firsts
+        edges = np.hstack([points[:, :2], points[following, :2]])
+        starts = firsts[np.diff(points[firsts, 2], prepend=-np.inf) > SAME_PLANE_MM]
+        travelled = np.add.reduceat(np.abs(edges[:, 3] - edges[:, 1]), starts)
+        if (travelled > MAX_CROSSINGS * _ranges(points[:, 1], starts)).any():
             raise self._error(f"has a slice whose contours go to and fro more than {MAX_CROSSINGS} times")
-        return Slabs(axes, *_slab_limits(heights[starts], self.slice_mm), edges)
+        return Slabs(axes, *_slab_limits(points[starts, 2], self.slice_mm), edges, np.append(starts, len(edges)))
 
     @cached_property
     def corners_lps(self) -> np.ndarray:
         """The corners of every slab, [n, 3]: points on the surface."""
         slabs = self.slabs
-        xy = np.concatenate([edges[:, :2] for edges in slabs.edges])
-        counts = [len(edges) for edges in slabs.edges]
-        faces = [np.column_stack([xy, np.repeat(z, counts)]) for z in (slabs.lower_mm, slabs.upper_mm)]
-        return np.concatenate(faces) @ slabs.axes
+        heights = (np.repeat(z, np.diff(slabs.starts)) for z in (slabs.lower_mm, slabs.upper_mm))
+        return np.concatenate([np.column_stack([slabs.edges[:, :2], z]) for z in heights]) @ slabs.axes
 
     @cached_property
     def bounds_lps(self) -> np.ndarray:
         """[2, 3]: the lowest and highest corner of the enclosing box."""
-        return np.array([self.corners_lps.min(axis=0), self.corners_lps.max(axis=0)])
+        return np.array([[along.min(), along.max()] for along in self.corners_lps.T]).T
 
     def contains(self, points_lps: np.ndarray) -> np.ndarray:
         """Which of the points, [..., 3], lie inside. A contour within another is a hole (the even-odd rule)."""
+        from enginekit.prisms import even_odd  # Listing a file's structures need not wait for numba.
+
         slabs = self.slabs
-        x, y, z = slabs.axes @ np.reshape(points_lps, (-1, 3)).T
-        order = np.argsort(z, kind="stable")
-        firsts, lasts = np.searchsorted(z[order], [slabs.lower_mm, slabs.upper_mm])
-        inside = np.zeros(len(z), bool)
-        for edges, first, last in zip(slabs.edges, firsts, lasts):
-            if last > first:
-                chosen = order[first:last]
-                inside[chosen] = _even_odd(edges, x[chosen], y[chosen])
+        turned = np.reshape(points_lps, (-1, 3)) @ slabs.axes.T
+        inside = even_odd(turned, slabs.lower_mm, slabs.upper_mm, slabs.edges, self._index)
         return inside.reshape(np.shape(points_lps)[:-1])
+
+    @cached_property
+    def _index(self) -> tuple:
+        from enginekit.prisms import index_edges
+
+        return index_edges(self.slabs.edges, self.slabs.starts)
 
     def _error(self, problem: str) -> InputError:
         return InputError(
@@ -110,30 +110,15 @@ class StructureSet:
     structures: tuple[Structure, ...]
 
 
-@contextmanager
-def open_dicom(path: Path, modality: str) -> Iterator[pydicom.Dataset]:
-    """Read a DICOM object of the given modality. Damage that is met inside the block becomes an InputError."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than 1 GiB. Export a smaller {modality}.")
-    with path.open("rb") as file:
-        try:
-            dataset = pydicom.dcmread(file, force=True)
-            if dataset.get("Modality") != modality:
-                raise InputError(f"{path} is not a DICOM {modality}. Choose the {modality} file of the export.")
-            if any(map(_cut_short, dataset.elements())):
-                raise EOFError
-            yield dataset
-        except DAMAGE as error:
-            raise InputError(f"{path} is damaged, or is not a complete {modality}. Export it again.") from error
-
-
 def read_structure_set(path: Path) -> StructureSet:
     """Every structure of an RTSTRUCT, in the file's order. Those without a volume carry a ``problem``."""
     with open_dicom(path, "RTSTRUCT") as dataset:
-        drawn = {int(roi.ReferencedROINumber): roi.get("ContourSequence") or [] for roi in dataset.ROIContourSequence}
+        drawn: dict[int, list[pydicom.Dataset]] = {}
+        for roi in dataset.ROIContourSequence:
+            drawn.setdefault(int(roi.ReferencedROINumber), []).extend(roi.get("ContourSequence") or [])
         kinds = {
-            int(seen.ReferencedROINumber): str(seen.get("RTROIInterpretedType") or "")
-            for seen in dataset.get("RTROIObservationsSequence", [])
+            seen.get("ReferencedROINumber"): str(seen.get("RTROIInterpretedType") or "")
+            for seen in dataset.get("RTROIObservationsSequence") or []
         }
         rois = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
         outlines = {number: _closed_contours(drawn.get(number, [])) for number in rois}
@@ -147,16 +132,11 @@ def read_structure_set(path: Path) -> StructureSet:
                 source=str(path),
                 slice_mm=slice_mm,
                 problem=problem,
+                number=number,
             )
             for number, (contours, problem) in outlines.items()
         )
         return StructureSet(path, str(dataset.get("SOPInstanceUID", "")), structures)
-
-
-def _cut_short(element: object) -> bool:
-    if not isinstance(element, RawDataElement) or element.length == UNDEFINED_LENGTH:
-        return False
-    return len(element.value or b"") < element.length
 
 
 def _closed_contours(items: Sequence[pydicom.Dataset]) -> tuple[list[np.ndarray], str]:
@@ -164,13 +144,13 @@ def _closed_contours(items: Sequence[pydicom.Dataset]) -> tuple[list[np.ndarray]
     contours, problem = [], ""
     for item in items:
         # Straight from the bytes: pydicom would make an object of every number, which takes seconds.
-        text = item.get_item("ContourData").value
-        points = np.array(text.strip(b" \0").split(b"\\") if text else [], float).reshape(-1, 3)
-        if not (np.abs(points) < MAX_COORDINATE_MM).all():
+        text, kind = (item.get_item(tag).value or b"" for tag in (CONTOUR_DATA, CONTOUR_TYPE))
+        points = np.fromiter(map(float, text.strip(b" \0").split(b"\\") if text else ()), float).reshape(-1, 3)
+        if not np.abs(points).max(initial=0) < MAX_COORDINATE_MM:
             raise ValueError("a coordinate is out of range")
         if len(points) < 3:
             continue
-        if item.ContourGeometricType.startswith("CLOSED") or np.array_equal(points[0], points[-1]):
+        if b"CLOSED" in kind or np.array_equal(points[0], points[-1]):
             contours.append(points)
         else:
             problem = f"has an open contour at z = {points[0, 2]:g} mm"
@@ -194,10 +174,8 @@ def _plane_axes(contours: Sequence[np.ndarray]) -> np.ndarray:
     return np.linalg.svd(longest - longest.mean(axis=0), full_matrices=False)[2]
 
 
-def _edges(contours: list[np.ndarray]) -> np.ndarray:
-    # A contour that is stored twice would cancel itself.
-    distinct = {contour.tobytes(): contour[:, :2] for contour in contours}.values()
-    return np.concatenate([np.hstack([xy, np.concatenate([xy[1:], xy[:1]])]) for xy in distinct])
+def _ranges(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
 
 
 def _slab_limits(heights: np.ndarray, slice_mm: float) -> tuple[np.ndarray, np.ndarray]:
@@ -213,18 +191,3 @@ def _slab_limits(heights: np.ndarray, slice_mm: float) -> tuple[np.ndarray, np.n
     lower, upper = heights - np.append(ends[0], reach), heights + np.append(reach, ends[1])
     upper[:-1][joined] = lower[1:][joined]
     return lower, upper
-
-
-def _even_odd(edges: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Scan-line test: whether an odd number of edges cross each point's row to its left."""
-    rows, row = np.unique(y, return_inverse=True)
-    x0, y0, x1, y1 = edges.T
-    first, last = np.searchsorted(rows, [np.minimum(y0, y1), np.maximum(y0, y1)])
-    counts = last - first
-    edge = np.repeat(np.arange(len(edges)), counts)
-    crossed = np.arange(len(edge)) + (last - np.cumsum(counts))[edge]
-    crossing_x = x0[edge] + (rows[crossed] - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
-    # Every row is crossed an even number of times, so the rows can be laid end to end and searched as one.
-    reach = 2.0 * MAX_COORDINATE_MM
-    crossings = np.sort(crossed * 4 * reach + crossing_x)
-    return np.searchsorted(crossings, row * 4 * reach + np.clip(x, -reach, reach), side="right") % 2 == 1

@@ -73,18 +73,15 @@ def preview(given: Namespace, progress: Progress) -> Outcome:
 
 
 def inspect(given: Namespace, _: Progress) -> Outcome:
-    from motionmodel.cbct.export import frame_count, needs_rtk
+    from motionmodel.cbct.export import frame_count
     from motionmodel.pipeline.discover import find_fractions
 
     found, lines = [], []
     for source in find_fractions([Path(path).absolute() for path in given.paths]):
-        scanned = source.kind == "projections"
-        frames = frame_count(source.path) if scanned else None
+        frames = frame_count(source.path) if source.kind == "projections" else None
         phases = [asdict(phase) | {"files": list(map(str, phase.files))} for phase in source.phases]
         entry = {"name": source.name, "kind": source.kind, "path": str(source.path), "phases": phases, "frames": frames}
-        found.append(
-            entry | {"reference_phase": source.reference_phase, "needs_rtk": scanned and needs_rtk(source.path)}
-        )
+        found.append(entry | {"reference_phase": source.reference_phase})
         held = {
             "images": f"{len(phases)} phases ({', '.join(phase.label for phase in source.phases)})",
             "projections": f"{frames} projections",

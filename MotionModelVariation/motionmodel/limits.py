@@ -1,9 +1,6 @@
 """The sizes past which an input is refused at once. All are well above what a clinic produces."""
 
-MAX_VOXELS = 1024**3
 MAX_PHASES = 100
 MAX_FRACTIONS = 200
 MAX_FILES = 200_000
-MAX_FOLDER_DEPTH = 16
 MAX_TEXT_BYTES = 50_000_000
-MIN_VOXELS_PER_AXIS = 4

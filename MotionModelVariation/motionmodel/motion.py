@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from motionmodel.grid import Grid, moved
+from enginekit.grid import Grid, moved
 
 BODY, LUNG = 1, 2
 """The values of a fraction's mask."""
@@ -75,6 +75,8 @@ class Tumour:
     mask: np.ndarray
     """[k, j, i] bool, False along every edge."""
     source: str
+    frame_uid: str = ""
+    """The DICOM frame of reference that it was drawn in, if that is known."""
 
     @cached_property
     def points_lps(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a user can choose. The command line, the Python API and the panel share these names and defaults."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -43,8 +44,8 @@ class BuildSettings:
             _one_of("patient position", self.patient_position, POSITIONS)
         if self.spacing_mm is not None:
             _positive("spacing", self.spacing_mm)
-        if self.phases < 2:
-            raise InputError(f"A motion model needs at least 2 phases, not {self.phases}.")
+        if not 2 <= self.phases <= MAX_PHASES:
+            raise InputError(f"A motion model needs 2 to {MAX_PHASES} phases, not {self.phases}.")
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,23 @@ class CompareSettings:
 
 def settings_from(options: Mapping[str, Any]) -> tuple[BuildSettings, CompareSettings]:
     """From plain values, such as JSON or keyword arguments give. None leaves a setting at its default."""
-    given = {name: CONVERSIONS.get(name, _same)(value) for name, value in options.items() if value is not None}
+    given = {name: _converted(name, value) for name, value in options.items() if value is not None}
     build = {one.name: given.pop(one.name) for one in fields(BuildSettings) if one.name in given}
     return BuildSettings(**build), CompareSettings(**given)
 
 
-def _same(value: Any) -> Any:
-    return value
+def _converted(name: str, value: Any) -> Any:
+    try:
+        return CONVERSIONS[name](value) if name in CONVERSIONS else value
+    except (TypeError, ValueError):
+        raise InputError(f"The option {name} cannot be {value!r}.") from None
 
 
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "reference_phase": lambda phase: None if phase == "auto" else operator.index(phase),
+    "phases": operator.index,
+    "modes": operator.index,
+    "patient_position": str.upper,
     "signal": Path,
     "tumour": Path,
     "spacing_mm": float,

@@ -1,6 +1,9 @@
-"""Where a fraction's data is, before any of it is read."""
+"""Where a fraction's data is, before any of it is read, and what it is called."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -26,3 +29,11 @@ class Source:
     reference_phase: int | None = None
     """This and ``signal`` replace the course's settings for this fraction."""
     signal: Path | None = None
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """A name that any system allows for a folder, and that differs from those ``taken`` in more than case."""
+    base = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", wanted).strip(" .")[:80].strip(" .") or "fraction"
+    base = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", base)
+    used = {name.casefold() for name in taken}
+    return next(name for n in count(1) if (name := base if n == 1 else f"{base} ({n})").casefold() not in used)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.motion import BODY, LUNG, Phases
 from motionmodel.sampling import resample, shrink
 

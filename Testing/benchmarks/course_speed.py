@@ -17,8 +17,8 @@ import numpy as np
 from measure import measure
 
 import motionmodel
-from motionmodel.grid import Grid
-from motionmodel.io.images import write_image
+from enginekit.grid import Grid
+from enginekit.images import write_image
 from motionmodel.phantom.thorax import Day, Thorax
 from motionmodel.sampling import resample
 

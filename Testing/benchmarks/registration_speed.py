@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.phantom.thorax import Day, Thorax
 from motionmodel.registration.demons import SIGMA_VOXELS, Level, register
 from motionmodel.registration.rigid import Anatomy, align_bone

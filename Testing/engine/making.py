@@ -5,7 +5,7 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 
 GRID = Grid.centred((12, 10, 14), 8.0)
 

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import motionmodel
 from engine.making import write_images
-from motionmodel.grid import Grid, moved
-from motionmodel.io.images import read_volume
+from enginekit.grid import Grid, moved
+from enginekit.images import read_volume
 from motionmodel.io.tumour import read_tumour
 from motionmodel.phantom.thorax import Day, Thorax
 from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 import motionmodel
-from engine.making import patterns, write_fields
+from engine.making import contents, patterns, write_dicom, write_fields
 from motionmodel.cli import main
 
 DOTS = {"P1": [0.8, 0.6], "P2": [0.28]}
@@ -86,3 +87,17 @@ def test_each_patient_has_a_tumour_file_of_their_own(sample, study, tmp_path):
         ("P1", False),
         ("P2", True),
     }
+
+
+def test_folders_named_after_their_patients_become_codes(study, tiny_phases, tmp_path, capsys):
+    for name, person in (("SAMPLE_MADEUP_0042", "Sample^Madeup"), ("Unreal Fictive", "FICTIVE^UNREAL")):
+        write_dicom(study / name / name, tiny_phases, PatientName=person)
+    (study / "P2" / "tumour.nrrd").touch()
+    (study / "P2" / "tumour.mrk.json").touch()
+    assert main(["cohort", str(study), f"--out={tmp_path / 'out'}", "--jobs=2"]) == 1
+    failed = motionmodel.open_cohort(tmp_path / "out").failed
+    assert list(failed) == ["P2", "0042", "patient 4"]
+    assert "both tumour.mrk.json and tumour.nrrd" in failed["P2"]
+    assert failed["0042"].startswith("0042 holds only one fraction")
+    written = b"".join(contents(tmp_path / "out").values()) + capsys.readouterr().out.encode()
+    assert not re.search(b"madeup|fictive", written, re.IGNORECASE)

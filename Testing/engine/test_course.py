@@ -11,8 +11,8 @@ import pytest
 
 import motionmodel
 from engine.making import contents, patterns, write_dicom, write_fields, write_images
+from enginekit.images import read_volume
 from motionmodel.cli import main
-from motionmodel.io.images import read_volume
 from motionmodel.phantom.course import DAYS
 from motionmodel.phantom.thorax import Thorax
 
@@ -146,13 +146,13 @@ def test_names_stay_text(tmp_path):
 
 def test_no_name_id_or_path_reaches_the_results(tiny_phases, tmp_path, capsys):
     export, labels = tmp_path / "Phantom_Thorax", [f"Phantom^Thorax {25 * n}%" for n in range(4)]
-    for date in ("20240301", "20240304"):
-        write_dicom(export, tiny_phases, labels, date=date)
+    for folder, date in (("PHANTOM_THORAX_fx1", "20240301"), ("Phantom, Thorax", "20240304")):
+        write_dicom(export / folder, tiny_phases, labels, date=date)
     before = contents(export)
     assert main(["run", str(export), f"--out={tmp_path / 'out'}", "--method=paper"]) == 0
     written = b"".join(contents(tmp_path / "out").values()) + capsys.readouterr().out.encode()
-    assert b"2024-03-04" in written
-    assert not re.search(rb"phantom[\W_](thorax|0001)", written, re.IGNORECASE)
+    assert motionmodel.open_course(tmp_path / "out").names == ["fx1", "2024-03-04"]
+    assert not re.search(rb"phantom[\W_]+(thorax|0001)", written, re.IGNORECASE)
     assert contents(export) == before
 
 
@@ -187,6 +187,12 @@ def test_fields_from_another_tool_use_the_images_beside_them(course, tmp_path):
 def test_bad_settings_are_named(tmp_path, refused, arguments, words):
     days = [write_fields(tmp_path / name, patterns(2), (5, 2)) for name in "ab"]
     assert words in refused("compare", *days, "--out", tmp_path / "out", *arguments)
+
+
+@pytest.mark.parametrize("option", [{"modes": "3"}, {"spacing_mm": "fine"}, {"phases": 2.5}, {"tumour_sphere": 5}])
+def test_a_python_option_of_the_wrong_type_is_named(tmp_path, option):
+    with pytest.raises(motionmodel.InputError, match=f"option {next(iter(option))} cannot be"):
+        motionmodel.run(tmp_path, tmp_path / "out", reference_phase="auto", **option)
 
 
 def test_the_demo_goes_from_projections_to_the_true_verdicts(tmp_path):

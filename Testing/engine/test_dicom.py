@@ -15,8 +15,8 @@ from pydicom.uid import EnhancedCTImageStorage, JPEG2000Lossless, RLELossless, g
 
 from engine.making import save_datasets, slice_datasets, write_dicom
 from enginekit.errors import InputError
+from enginekit.grid import Grid
 from enginekit.progress import SILENT
-from motionmodel.grid import Grid
 from motionmodel.io.names import phase_label
 from motionmodel.io.phases import read_phases
 from motionmodel.motion import Phases
@@ -25,6 +25,7 @@ from motionmodel.sampling import resample
 
 GRID = Grid((10, 8, 6), (2.0, 3.0, 2.5), (-10.0, 20.0, -300.0))
 CLEAN = Phases(GRID, list(np.random.default_rng(0).integers(-1000, 1000, (4, *GRID.shape)).astype(np.float32)), [])
+GE_SERIES = ("Min-IP(4) 0%_25%_50%_75%", "Chest 2.5mm ASIR 35%")
 
 
 def assert_clean(path):
@@ -35,12 +36,13 @@ def assert_clean(path):
 @pytest.mark.parametrize("nested", [False, True])
 def test_phases_are_found_among_other_series_and_stray_files(tmp_path, nested):
     folder = write_dicom(tmp_path / "Müller 4D", CLEAN, nested=nested)
-    for description in ("Average 0%-90%", "MIP", "T=0% -> 90% AVG", "Thorax free breathing"):
-        save_datasets(folder / description[:3], slice_datasets(CLEAN.images[0] + 5, GRID, description))
+    for description in ("Average 0%-90%", "MIP", "T=0% -> 90% AVG", "Thorax free breathing", *GE_SERIES):
+        save_datasets(folder / description[:3].strip(), slice_datasets(CLEAN.images[0] + 5, GRID, description))
     save_datasets(folder, slice_datasets(CLEAN.images[0], GRID, "50%", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]))
     (folder / "notes.txt").write_text("exported")
     (folder / "._I0001").write_bytes(b"\0\5\26\7")
     (folder / "empty").touch()
+    save_datasets(folder / "$RECYCLE.BIN", slice_datasets(CLEAN.images[0], GRID, "Gated, 0.0%"))
     assert_clean(folder)
 
 
@@ -50,6 +52,7 @@ def test_phases_are_found_among_other_series_and_stray_files(tmp_path, nested):
         ["0% In", "50% In", "100% In", "50% Ex"],
         ["In 25", "In 100", "Ex 75", "Ex 0"],
         ["4D 3.0 Br40 T=0%,PR=95% -> 4%", "T=5%,PR=1% -> 9%", "T=10%", "T=100%"],
+        [f"Gated {25 * n}% ASiR 40%" for n in range(4)],
         ["Gated, 0,0%A", "Gated, 12,5%A", "Gated, 25,0%B", "Gated, 37,5%B"],
     ],
 )
@@ -82,9 +85,11 @@ def break_private_tag(dataset):
 
 
 def to_jpeg_2000(dataset):
-    encoded = io.BytesIO()
-    Image.fromarray(dataset.pixel_array).save(encoded, "JPEG2000", no_jp2=True)
-    dataset.PixelData = encapsulate([encoded.getvalue()])
+    frames = []
+    for frame in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
+        Image.fromarray(frame).save(encoded := io.BytesIO(), "JPEG2000", no_jp2=True)
+        frames.append(encoded.getvalue())
+    dataset.PixelData = encapsulate(frames)
     dataset["PixelData"].VR, dataset.file_meta.TransferSyntaxUID = "OB", JPEG2000Lossless
 
 
@@ -101,7 +106,8 @@ def test_prone_and_feet_first_patients(tmp_path, signs):
     assert_clean(write_dicom(tmp_path, Phases(grid, images, [])))
 
 
-def test_enhanced_multi_frame(tmp_path):
+@pytest.mark.parametrize("compressed", [False, True])
+def test_enhanced_multi_frame_with_an_intercept_for_each_phase(tmp_path, compressed):
     def group(**macros):
         made = pydicom.Dataset()
         for name, values in macros.items():
@@ -112,19 +118,21 @@ def test_enhanced_multi_frame(tmp_path):
 
     dataset = next(slice_datasets(CLEAN.images[0], GRID, "4D", SOPClassUID=EnhancedCTImageStorage))
     frames = [(n, k) for k in range(GRID.size[2]) for n in (2, 0, 3, 1)]
-    dataset.set_pixel_data(np.array([CLEAN.images[n][k] + 2048 for n, k in frames], np.uint16), "MONOCHROME2", 16)
+    dataset.set_pixel_data(np.array([CLEAN.images[n][k] + 2048 + n for n, k in frames], np.uint16), "MONOCHROME2", 16)
+    if compressed:
+        to_jpeg_2000(dataset)
     shared = {
         "PlaneOrientationSequence": ["ImageOrientationPatient"],
         "PixelMeasuresSequence": ["PixelSpacing"],
-        "PixelValueTransformationSequence": ["RescaleSlope", "RescaleIntercept"],
     }
     macros = {macro: {tag: dataset.pop(tag).value for tag in tags} for macro, tags in shared.items()}
-    del dataset.ImagePositionPatient
+    del dataset.ImagePositionPatient, dataset.RescaleSlope, dataset.RescaleIntercept
     dataset.SharedFunctionalGroupsSequence = [group(**macros)]
     dataset.PerFrameFunctionalGroupsSequence = [
         group(
             PlanePositionSequence={"ImagePositionPatient": GRID.to_lps(np.array([0, 0, k])).tolist()},
             RespiratorySynchronizationSequence={"NominalPercentageOfRespiratoryPhase": 25.0 * n},
+            PixelValueTransformationSequence={"RescaleSlope": 1, "RescaleIntercept": -2048 - n},
         )
         for n, k in frames
     ]
@@ -146,6 +154,54 @@ def test_days_in_folders_keep_their_names_and_go_by_date(tmp_path):
     for name, date in (("2 Feb", "20240202"), ("30 Jan", "20240130")):
         write_dicom(tmp_path / name, CLEAN, nested=True, date=date)
     assert [one.name for one in find_fractions([tmp_path])] == ["30 Jan", "2 Feb"]
+
+
+@pytest.mark.parametrize("per_folder", [12, 16])
+def test_an_export_that_starts_a_new_folder_every_so_many_files_is_one_scan(tmp_path, per_folder):
+    datasets = [one for n, image in enumerate(CLEAN.images) for one in slice_datasets(image, GRID, f"{25 * n}%")]
+    for start in range(0, len(datasets), per_folder):
+        save_datasets(tmp_path / f"{start:05}", datasets[start : start + per_folder])
+    assert_clean(tmp_path)
+
+
+def test_days_that_an_anonymiser_gave_one_date_and_study_stay_apart_in_their_folders(tmp_path):
+    for name, shift_mm in (("day1", 0), ("day2", 1)):
+        write_dicom(tmp_path / name, replace(CLEAN, grid=replace(GRID, origin_lps=(shift_mm, 0, 0))))
+    assert [(one.name, len(one.phases)) for one in find_fractions([tmp_path])] == [("day1", 4), ("day2", 4)]
+
+
+def test_days_without_labels_are_kept_beside_a_labelled_one(tmp_path):
+    write_dicom(tmp_path, CLEAN, date="20240201")
+    write_dicom(tmp_path, CLEAN, ["CBCT"] * 4, date="20240301")
+    write_dicom(tmp_path, CLEAN, ["Native", "Contrast"], date="20240115")
+    assert [(one.name, len(one.phases)) for one in find_fractions([tmp_path])] == [("2024-02-01", 4), ("2024-03-01", 4)]
+
+
+@pytest.mark.parametrize("labels", [None, ["CBCT"] * 4])
+@pytest.mark.parametrize("apart", ["StudyInstanceUID", "FrameOfReferenceUID"])
+def test_two_scans_of_one_day_are_two_fractions_in_the_order_of_their_times(tmp_path, labels, apart):
+    for time in ("0930", "0900"):
+        write_dicom(tmp_path, CLEAN, labels, SeriesTime=time, **{apart: generate_uid()})
+    found = find_fractions([tmp_path])
+    assert [(one.name, len(one.phases)) for one in found] == [("2024-03-01 scan 1", 4), ("2024-03-01 scan 2", 4)]
+    assert pydicom.dcmread(found[0].phases[0].files[0]).SeriesTime == "0900"
+
+
+def test_unsorted_cine_images_are_not_taken_for_phases(tmp_path):
+    write_dicom(tmp_path, CLEAN, ["Cine"] * 4, SeriesInstanceUID=generate_uid())
+    with pytest.raises(InputError, match="sorted by phase"):
+        find_scan(tmp_path)
+
+
+def test_a_change_of_spacing_too_slight_for_any_one_gap_is_refused(tmp_path):
+    heights = np.cumsum([2.5] * 20 + [2.8] * 20)
+    for label in ("0%", "50%"):
+        datasets = list(slice_datasets(np.resize(CLEAN.images[0], (40, 8, 10)), GRID, label))
+        for dataset, height in zip(datasets, heights):
+            dataset.ImagePositionPatient = [0, 0, round(height, 2)]
+        save_datasets(tmp_path, datasets)
+    with pytest.raises(InputError, match="unevenly spaced"):
+        assert_clean(tmp_path)
 
 
 def spoil_missing(folder, paths):
@@ -200,6 +256,6 @@ def test_damaged_headers_give_no_other_error(tmp_path):
     assert 0 < refusals < 60
 
 
-@pytest.mark.parametrize("text", ["Thorax 2.0 B30f", "Average 0-90%", "", "Inspiration"])
+@pytest.mark.parametrize("text", ["Thorax 2.0 B30f", "Average 0-90%", "", "Inspiration", "Chest ASiR-V 35%"])
 def test_other_descriptions_name_no_phase(text):
     assert phase_label(text) is None

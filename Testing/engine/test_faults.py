@@ -1,9 +1,9 @@
 """Whatever happens to a job, earlier results stay whole and nobody else's files are lost."""
 
-import errno
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import motionmodel
-from engine.making import contents, patterns, write_fields
+from engine.making import contents, patterns, write_fields, write_images
 from enginekit.errors import InputError
 from enginekit.output import output_folder, require_whole
 
@@ -60,13 +60,29 @@ def test_a_full_disk_is_named_and_loses_nothing(days, earlier):
     assert contents(earlier) == before
 
 
-def test_a_read_only_folder_is_named(days, tmp_path, refused, monkeypatch):
-    def deny(path, *_):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+def test_too_little_disk_is_found_before_registering(tiny_phases, days, earlier, tmp_path, refused, monkeypatch):
+    folder, before = write_images(tmp_path / "images", tiny_phases.images, tiny_phases.grid), contents(earlier)
+    needed = sum(map(len, contents(motionmodel.build(folder, tmp_path / "built", method="paper").folder).values()))
+    usage, messages = shutil.disk_usage(tmp_path), []
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0.9 * needed))
+    with pytest.raises(InputError, match="GB more in"):
+        motionmodel.build(folder, tmp_path / "again", method="paper", progress=lambda _, text: messages.append(text))
+    assert not [text for text in messages if "Registering" in text]
+    assert "GB more in" in refused("compare", tmp_path / "built", days[0], "--out", earlier)
+    assert contents(earlier) == before
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1.3 * needed))
+    motionmodel.build(folder, tmp_path / "again", method="paper")
 
-    # Permission bits do not stop an administrator, whom tests often run as.
-    monkeypatch.setattr(os, "mkdir", deny)
-    assert f"{tmp_path / 'out'}: Permission denied" in refused("build", days[0], "--out", tmp_path / "out")
+
+def test_read_only_inputs_are_read_and_a_read_only_folder_is_named(days, earlier, tmp_path, unprivileged):
+    before = contents(earlier)
+    for path in (earlier, *(tmp_path / "in").rglob("*")):
+        path.chmod(0o555)
+    for out, status in ((earlier, 2), (earlier / "new", 2), (tmp_path / "new", 0)):
+        with start("build" if out != earlier else "run", days[0], "--out", out, preexec_fn=unprivileged) as job:
+            assert (f"{out}: Permission denied" in job.communicate()[1]) == bool(status)
+            assert job.returncode == status
+    assert contents(earlier) == before
 
 
 def test_a_second_run_on_one_folder_is_refused(days, earlier, refused):

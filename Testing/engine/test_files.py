@@ -1,6 +1,7 @@
 """Image, field and tumour files as users save them."""
 
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +10,21 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.making import write_images
+from engine.making import write_dicom, write_images
 from enginekit.errors import InputError
+from enginekit.folders import natural_key
+from enginekit.grid import Grid
 from enginekit.progress import SILENT
-from motionmodel.grid import Grid
-from motionmodel.io.images import read_field
+from enginekit.rtstruct import read_structure_set
+from motionmodel.io.fields import read_field
 from motionmodel.io.listing import read_listing
-from motionmodel.io.names import distinct_parts, natural_key, phase_label
+from motionmodel.io.names import distinct_parts, phase_label, without_person
 from motionmodel.io.phases import read_phases
 from motionmodel.io.tumour import read_tumour
+from motionmodel.pipeline.checks import require_same_frame
 from motionmodel.pipeline.discover import find_fractions, find_scan
 from motionmodel.settings import CompareSettings
+from motionmodel.sources import PhaseSource, Source
 
 GRID = Grid((9, 7, 6), (2.0, 3.0, 2.5), (-10.0, 20.0, -300.0))
 IMAGES = np.random.default_rng(0).integers(0, 200, (11, *GRID.shape)).astype(np.float32)
@@ -139,7 +144,7 @@ def test_sizes_and_nesting_past_the_limits_are_refused_from_headers_alone(tmp_pa
         header = "NRRD0004\ntype: float\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\nencoding: gzip\n\n"
         (tmp_path / "huge" / f"{n}.nrrd").write_text(header)
     assert "voxels" in refused("inspect", tmp_path / "huge")
-    tmp_path.joinpath("deep", *"x" * 30).mkdir(parents=True)
+    tmp_path.joinpath("deep", *"x" * 40).mkdir(parents=True)
     assert "deep" in refused("inspect", tmp_path / "deep")
     folder = write_images(tmp_path / "fine", IMAGES[:2], GRID)
     (folder / "loop").symlink_to(folder)
@@ -177,9 +182,47 @@ def test_the_tumour_is_picked_from_a_segmentation_by_name(tmp_path):
         read_tumour(CompareSettings(tumour=tmp_path / "s.seg.nrrd", tumour_name="heart"))
 
 
-def test_the_tumour_is_read_from_a_real_structure_set(shared):
-    from enginekit.rtstruct import read_structure_set
+def test_a_segmentation_from_slicer_4_10_has_a_layer_for_each_segment(tmp_path):
+    layers = np.zeros((*GRID.shape, 2), np.uint8)
+    layers[..., 0], layers[2:4, 1:4, 3:7, 1] = 1, 1
+    image = GRID.image(layers)
+    for n, name in enumerate(("Lung", "GTV")):
+        image.SetMetaData(f"Segment{n}_Name", name)
+    sitk.WriteImage(image, tmp_path / "s.seg.nrrd")
+    assert np.array_equal(read_tumour(CompareSettings(tumour=tmp_path / "s.seg.nrrd")).on(GRID), layers[..., 1])
 
+
+def test_a_structure_set_of_another_scan_is_refused(shared, tiny_phases, tmp_path, refused):
+    (path,) = (shared / "data" / "4dlung-113" / "RTSTRUCT").iterdir()
+    write_dicom(tmp_path / "other", tiny_phases, FrameOfReferenceUID="1.2.3")
+    assert "frames of reference differ" in refused("run", tmp_path / "other", "--tumour", path, "--out", tmp_path / "a")
+    own = Source("own", "images", path, phases=(PhaseSource("0", tuple((path.parents[1] / "CT").iterdir())),))
+    require_same_frame(read_tumour(CompareSettings(tumour=path)), own)
+
+
+def test_a_path_in_an_old_encoding_is_named(tmp_path, refused):
+    old = write_images(tmp_path / "in", IMAGES[:2], GRID).rename(tmp_path / os.fsdecode(b"D\xeda"))
+    assert "D?a/phase_0.nrrd has a letter in an old encoding" in refused("inspect", old)
+    assert "old encoding" in refused("sample", "--out", old / "out")
+
+
+@pytest.mark.parametrize(
+    ("folder", "person", "left"),
+    [
+        ("MUELLER_JOERG_0042", "Müller^Jörg", "0042"),
+        ("Mu\u0308ller, J. day 2", "MULLER^J", "J. day 2"),
+        ("liwu-fx1", "Li^Wu", "fx1"),
+        ("Day 1", "Day^Ann", "Day 1"),
+        ("P113 week 2", "P113", "P113 week 2"),
+        ("popi", "POPI", "popi"),
+        ("_lesion__2", "Li^Wu", "_lesion__2"),
+    ],
+)
+def test_a_persons_name_is_taken_out_of_a_folders_but_a_code_stays(folder, person, left):
+    assert without_person(folder, person) == left
+
+
+def test_the_tumour_is_read_from_a_real_structure_set(shared):
     (path,) = (shared / "data" / "4dlung-113" / "RTSTRUCT").iterdir()
     (drawn,) = [one for one in read_structure_set(path).structures if one.name.lower().startswith("tumor")]
     tumour = read_tumour(CompareSettings(tumour=path))
@@ -198,6 +241,24 @@ def test_the_tumour_is_read_from_a_real_structure_set(shared):
 def test_mistakes_in_a_course_file_are_named(tmp_path, refused, text, words):
     (tmp_path / "list.json").write_text(text)
     assert words in refused("inspect", tmp_path / "list.json")
+
+
+@pytest.mark.parametrize("name", ["a.seg.nrrd", "a.nii", "a.mha"])
+def test_a_damaged_mask_gives_a_tumour_or_a_message(tmp_path, name):
+    image, path, rng = GRID.image((IMAGES[0] > 100).astype(np.uint8)), tmp_path / name, np.random.default_rng(0)
+    for key, value in (("Name", "GTV"), ("LabelValue", "1"), ("Layer", "0")):
+        image.SetMetaData(f"Segment0_{key}", value)
+    sitk.WriteImage(image, path)
+    whole, refusals = np.frombuffer(path.read_bytes(), np.uint8), 0
+    for _ in range(40):
+        damaged = whole.copy()
+        damaged[rng.integers(0, len(whole) - IMAGES[0].size, 2)] = rng.choice(list(b"0179-. \n\0\xff"), 2)
+        path.write_bytes(damaged.tobytes())
+        try:
+            assert read_tumour(CompareSettings(tumour=path)).volume_cc > 0
+        except InputError as error:
+            refusals += name in str(error)
+    assert 0 < refusals < 40
 
 
 JSON = st.recursive(

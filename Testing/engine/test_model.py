@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 
 import motionmodel
 from engine.making import GRID, patterns, write_fields, write_images
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.model import pca
 from motionmodel.variation import fitting, trust
 from motionmodel.variation.averages import cohort_averages

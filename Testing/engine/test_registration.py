@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.motion import BODY, LUNG, Phases
 from motionmodel.phantom.thorax import Thorax
 from motionmodel.registration.demons import Level, register

@@ -1,77 +1,139 @@
-"""DICOM slices sorted into days and phases, and stacked into volumes."""
+"""DICOM slices sorted into scans and their phases."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import pydicom
-import SimpleITK as sitk
-from pydicom.uid import RLELossless, UncompressedTransferSyntaxes
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
-from enginekit.rtstruct import DAMAGE
-from motionmodel.grid import Grid
-from motionmodel.io.dicom_headers import Slice, slices_in
-from motionmodel.io.images import open_image
-from motionmodel.io.names import natural_key
-from motionmodel.limits import MIN_VOXELS_PER_AXIS
+from enginekit.folders import natural_key
+from enginekit.grid import Grid
+from enginekit.images import MIN_VOXELS_PER_AXIS
+from enginekit.slices import Slice, slices_in
+from enginekit.stacking import read_stack
+from motionmodel.io.names import DERIVED, Label, phase_label, words
 from motionmodel.sources import PhaseSource
 
 T = TypeVar("T")
 Stack = list[Slice]
-SAME_PLACE_MM = 0.02
-PLAIN_SYNTAXES = (*UncompressedTransferSyntaxes, RLELossless)
+NOT_PHASES = DERIVED | {"localizer", "scout", "topogram", "surview", "projection"}
+NOT_PHASE_TYPES = NOT_PHASES | {"maximum", "minimum"}
+LEAST_UNLABELLED = 4
+"""Where other days have labels, fewer unlabelled volumes than this are plain CTs, with and without contrast."""
 
 
-def find_days(files: Iterable[Path], where: Path) -> dict[str, tuple[PhaseSource, ...]]:
-    """The phases of each day, in breathing order, by a name such as 2024-03-18. Earlier days come first."""
+def find_scans(files: Iterable[Path], where: Path) -> dict[str, tuple[PhaseSource, ...]]:
+    """The phases of each scan, in breathing order, by a name such as 2024-03-18. Earlier scans come first."""
     stacks = [stack for stack in _stacks(files) if len(stack) >= MIN_VOXELS_PER_AXIS]
-    if len({stack[0].patient for stack in stacks} - {""}) > 1:
+    if len({identity(stack[0]) for stack in stacks} - {""}) > 1:
         raise InputError(f"{where} holds scans of different patients: their IDs differ. Keep one patient to a folder.")
-    # Beside labelled phases, a series without a label is a free-breathing or breath-hold scan.
-    stacks = [stack for stack in stacks if stack[0].label] or stacks
-    days = {}
-    for same_date in sorted(_grouped(stacks, lambda stack: stack[0].date), key=lambda day: day[0][0].date):
-        date = same_date[0][0].date
+    days = sorted(_grouped(stacks, lambda stack: stack[0].date), key=lambda day: day[0][0].date)
+    scans = [scan for day in days for scan in _scans_of_one_day(day, where)]
+    if any(map(_is_labelled, scans)):
+        scans = [scan for scan in scans if _is_labelled(scan) or len(scan) >= LEAST_UNLABELLED]
+    # A single volume, beside a cycle, is a plain CT.
+    scans = [scan for scan in scans if len(scan) > 1] or scans
+    found = {}
+    for day in _grouped(scans, lambda scan: scan[0][0].date):
+        date = day[0][0][0].date
         name = f"{date[:4]}-{date[4:6]}-{date[6:]}" if date.isdigit() else "undated"
-        scans = _grouped(same_date, lambda stack: stack[0].study) if _repeated_label(same_date) else [same_date]
-        for n, scan in enumerate(scans, 1):
-            days[name if len(scans) == 1 else f"{name} scan {n}"] = _phases(scan, where)
-    return days
+        for n, scan in enumerate(sorted(day, key=lambda scan: scan[0][0].time), 1):
+            found[name if len(day) == 1 else f"{name} scan {n}"] = tuple(map(_phase, scan, range(len(scan))))
+    return found
 
 
-def patient_id(phase: PhaseSource) -> str:
-    return next((found.patient for found in slices_in(phase.files[0])), "")
+def parts_of_one_scan(a: Sequence[PhaseSource], b: Sequence[PhaseSource]) -> bool:
+    """Whether two folders hold different slices of one labelled scan, as an export leaves that starts new folders."""
+    one, other = slices_in(a[0].files[0])[0], slices_in(b[0].files[0])[0]
+    if not (_label(one) and _label(other)) or (one.date, one.study) != (other.date, other.study):
+        return False
+    for first, second in ((_stack_of(p), _stack_of(q)) for p in a for q in b if p.label == q.label):
+        if first[0].series != second[0].series or len({s.position_lps for s in first + second}) < len(first + second):
+            return False
+    return True
+
+
+def identity(one: Slice) -> str:
+    return (one.patient_id or one.patient_name).casefold()
 
 
 def read_phase(phase: PhaseSource) -> tuple[np.ndarray, Grid]:
-    """A float32 [k, j, i] volume. The spacing of slices comes from their positions, never from their thickness."""
+    return read_stack(_stack_of(phase), f"Phase {phase.label} in {phase.files[0].parent}")
+
+
+def _scans_of_one_day(stacks: list[Stack], where: Path) -> list[list[Stack]]:
+    # Beside labelled phases, a series without a label is a free-breathing or breath-hold scan.
+    scans = [[stack for stack in stacks if _label(stack[0])] or stacks]
+    for key in (lambda stack: stack[0].study, lambda stack: stack[0].frame_uid):
+        scans = [part for scan in scans for part in _parts(scan, key)]
+    for label in filter(None, map(_repeated_label, scans)):
+        raise InputError(f"{where} has two series for phase {label} of one day. Keep one scan to a folder.")
+    return [scan if _is_labelled(scan) else _with_usual_plane(scan) for scan in scans]
+
+
+def _parts(scan: list[Stack], key: Callable[[Stack], Hashable]) -> list[list[Stack]]:
+    """Some anonymisers give every series a study and a frame of its own, which says nothing."""
+    parts = _grouped(scan, key)
+    whole = _is_labelled(scan) and not _repeated_label(scan)
+    return [scan] if whole or len(parts) == len(scan) else parts
+
+
+def _with_usual_plane(scan: list[Stack]) -> list[Stack]:
+    usual = Counter(stack[0].plane for stack in scan).most_common(1)[0][0]
+    return [stack for stack in scan if stack[0].plane == usual]
+
+
+def _is_labelled(scan: Sequence[Stack]) -> bool:
+    return _label(scan[0][0]) is not None
+
+
+def _repeated_label(scan: Sequence[Stack]) -> str | None:
+    return next((a.text for a, b in pairwise(_label(stack[0]) for stack in scan) if a and a == b), None)
+
+
+def _phase(stack: Stack, number: int) -> PhaseSource:
+    files, label = tuple(dict.fromkeys(one.path for one in stack)), _label(stack[0])
+    inside = _stacks(files)
+    volume = [other[0] for other in inside].index(stack[0]) if len(inside) > 1 else None
+    return PhaseSource(label.text if label else str(number), files, volume)
+
+
+def _stack_of(phase: PhaseSource) -> Stack:
     stacks = _stacks(phase.files)
     if not (len(stacks) == 1 if phase.volume is None else phase.volume < len(stacks)):
         raise InputError(f"The files of phase {phase.label}, from {phase.files[0]}, are not one DICOM volume.")
-    stack = stacks[phase.volume or 0]
-    first, where = stack[0], f"Phase {phase.label} in {stack[0].path.parent}"
-    across, down = np.reshape(first.orientation, (2, 3))
-    axes = np.column_stack([across, down, np.cross(across, down)])
-    if not np.allclose(axes.T @ axes, np.eye(3), atol=1e-2) or min(first.pixel_mm) <= 0:
-        raise InputError(f"{where} has an impossible orientation or pixel size. Export it again.")
-    stack.sort(key=lambda one: one.position_lps @ axes[:, 2])
-    require_memory(8.0 * len(stack) * np.prod(first.shape), where, "Export fewer slices")
-    planes = _planes(stack)
-    places = np.array([one.position_lps for one in stack]) @ axes
-    repeats = np.flatnonzero(np.diff(places[:, 2]) < SAME_PLACE_MM) + 1
-    for n in repeats:
-        if not np.array_equal(planes[n], planes[n - 1]):
-            raise InputError(f"{stack[n - 1].path} and {stack[n].path} are different slices at one place. Remove one.")
-    keep = np.delete(np.arange(len(stack)), repeats)
-    spacing = (*first.pixel_mm[::-1], _slice_spacing(places[keep], where))
-    grid = Grid((*first.shape[::-1], len(keep)), spacing, stack[0].position_lps, tuple(axes.ravel().tolist()))
-    return np.array([planes[n] for n in keep], np.float32), grid
+    return stacks[phase.volume or 0]
+
+
+def _stacks(files: Iterable[Path]) -> list[Stack]:
+    """One stack per volume, in breathing order, without averages and MIPs. A file exported twice counts once."""
+    slices = {(one.series, one.uid, one.frame, one.position_lps): one for file in files for one in slices_in(file)}
+    stacks = _grouped(slices.values(), lambda one: (one.series, _label(one), one.time_index, one.plane))
+    return sorted((stack for stack in stacks if not _is_summary(stack[0])), key=_breathing_order)
+
+
+def _breathing_order(stack: Stack) -> tuple:
+    first = stack[0]
+    return (_label(first) or (0,))[0], first.time_index, first.series_number, natural_key(str(first.path))
+
+
+def _is_summary(one: Slice) -> bool:
+    # A description may begin with a patient's name, in DICOM's caret form, and Ave or Scout are names too.
+    described = " ".join(word for word in one.description.split() if "^" not in word)
+    return bool(words(described) & NOT_PHASES or words(one.image_type) & NOT_PHASE_TYPES)
+
+
+def _label(one: Slice) -> Label | None:
+    if one.breathing_percent is not None:
+        return Label(one.breathing_percent, f"{one.breathing_percent:g}%")
+    return _label_in(one.description) or _label_in(one.comments)
+
+
+_label_in = lru_cache(maxsize=1024)(phase_label)
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -79,73 +141,3 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
-
-
-def _stacks(files: Iterable[Path]) -> list[Stack]:
-    """One stack per volume. A file that was exported twice counts once."""
-    slices = {(one.series, one.uid, one.frame, one.position_lps): one for file in files for one in slices_in(file)}
-    stacks = _grouped(slices.values(), lambda one: (one.series, one.label, one.time_index, _plane_geometry(one)))
-    return sorted(stacks, key=_breathing_order)
-
-
-def _plane_geometry(one: Slice) -> Hashable:
-    return one.shape, tuple(round(number, 2) for number in one.orientation + one.pixel_mm)
-
-
-def _breathing_order(stack: Stack) -> tuple:
-    first = stack[0]
-    return (first.label or (0,))[0], first.time_index, first.series_number, natural_key(str(first.path))
-
-
-def _repeated_label(stacks: Sequence[Stack]) -> str | None:
-    return next((a[0].label[1] for a, b in pairwise(stacks) if a[0].label and a[0].label == b[0].label), None)
-
-
-def _phases(stacks: list[Stack], where: Path) -> tuple[PhaseSource, ...]:
-    if label := _repeated_label(stacks):
-        raise InputError(f"{where} has two series for phase {label} of one day. Keep one scan to a folder.")
-    if not stacks[0][0].label:
-        usual = Counter(_plane_geometry(stack[0]) for stack in stacks).most_common(1)[0][0]
-        stacks = [stack for stack in stacks if _plane_geometry(stack[0]) == usual]
-    phases = []
-    for n, stack in enumerate(stacks):
-        files = tuple(dict.fromkeys(one.path for one in stack))
-        inside = _stacks(files)
-        volume = [other[0] for other in inside].index(stack[0]) if len(inside) > 1 else None
-        phases.append(PhaseSource(stack[0].label[1] if stack[0].label else str(n), files, volume))
-    return tuple(phases)
-
-
-def _planes(stack: Stack) -> list[np.ndarray]:
-    frames = {path: _frames(slices_in(path)) for path in {one.path for one in stack}}
-    return [frames[one.path][one.frame] for one in stack]
-
-
-def _frames(slices: Sequence[Slice]) -> np.ndarray:
-    """A file's [frame, row, column] values. pydicom is the quicker, but only GDCM comes with the JPEG codecs."""
-    path, shape = slices[0].path, (len(slices), *slices[0].shape)
-    try:
-        if slices[0].syntax not in PLAIN_SYNTAXES:
-            with open_image(path, "GDCMImageIO") as reader:
-                return sitk.GetArrayFromImage(reader.Execute()).reshape(shape)
-        with warnings.catch_warnings(action="ignore"):
-            stored = pydicom.dcmread(path, force=True).pixel_array.reshape(shape)
-    except DAMAGE as error:
-        raise InputError(f"{path} is cut off, or lacks the grey slices in its header. Export it again.") from error
-    slope, intercept = np.array([one.rescale for one in slices], np.float32).T[..., None, None]
-    return stored * slope + intercept
-
-
-def _slice_spacing(places: np.ndarray, where: str) -> float:
-    if len(places) < MIN_VOXELS_PER_AXIS:
-        raise InputError(f"{where} has only {len(places)} slices. Export the whole series.")
-    gaps = np.diff(places[:, 2])
-    usual, worst = np.median(gaps), np.argmax(abs(gaps - np.median(gaps)))
-    if abs(gaps[worst] - usual) > 0.15 * usual:
-        raise InputError(
-            f"{where} has missing or unevenly spaced slices: a gap of {gaps[worst]:.3g} mm "
-            f"at {places[worst, 2]:.1f} mm, where the others are {usual:.3g} mm. Export the whole series again."
-        )
-    if np.ptp(places[:, :2], axis=0).max() > 0.5:
-        raise InputError(f"{where} was scanned with a tilted gantry. Resample it onto a regular grid.")
-    return float(gaps.mean())

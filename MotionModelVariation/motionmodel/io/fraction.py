@@ -1,5 +1,6 @@
 """A fraction's result folder."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.grid import Grid
+from enginekit.images import open_image, read_volume, write_image
 from enginekit.output import require_whole
 from enginekit.records import read_record, software_versions, write_record
-from motionmodel.grid import Grid
-from motionmodel.io.images import open_image, read_field, read_volume, write_image
+from enginekit.room import require_disk
+from motionmodel.io.fields import read_field
 from motionmodel.motion import Controls, MotionModel, Phases
 
 FORMAT_VERSION = 1
@@ -62,7 +65,7 @@ class Fraction:
 
     def mask(self) -> np.ndarray:
         """uint8: 0 outside the body or the field of view, 1 body, 2 lung."""
-        return read_volume(self.folder / "mask.nrrd")[0].astype(np.uint8)
+        return read_volume(self.folder / "mask.nrrd", np.uint8)[0]
 
     def anatomy(self) -> np.ndarray:
         """The mean of the phases, each pulled back onto the reference."""
@@ -97,6 +100,11 @@ class Fraction:
         read = [[read_field(self.folder / "controls" / f"{kind}_{n}.nrrd") for n in phases] for kind in CONTROLS]
         first, second, still = (np.array([field for field, _ in some]) for some in read)
         return Controls(read[0][0][1], (first, second), still)
+
+
+def require_space(folder: Path, grid: Grid, phases: int) -> None:
+    """For as many images, fields and modes as there are phases."""
+    require_disk(math.prod(grid.size) * (4 + 12 + 12) * phases, folder)
 
 
 def write_phases(folder: Path, phases: Phases) -> None:

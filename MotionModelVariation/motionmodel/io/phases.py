@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
+from enginekit.folders import natural_key
+from enginekit.grid import Grid
+from enginekit.images import image_stem, image_suffix, read_volumes, volume_count
 from enginekit.progress import Progress
-from motionmodel.grid import Grid
-from motionmodel.io.images import image_stem, image_suffix, read_volumes, volume_count
-from motionmodel.io.names import DERIVED, distinct_parts, natural_key, pattern, phase_label, words
+from enginekit.room import require_memory
+from enginekit.slices import Slice, slices_in
+from motionmodel.io.dicom import read_phase
+from motionmodel.io.names import DERIVED, distinct_parts, pattern, phase_label, words
 from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Phases
 from motionmodel.sampling import resample, shrink
@@ -46,7 +49,7 @@ def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:
     stems = [image_stem(path) for path in files]
     labels = [phase_label(stem) for stem in stems]
     if None not in labels and len(set(labels)) == len(labels):
-        return tuple(PhaseSource(label[1], (path,)) for label, path in sorted(zip(filter(None, labels), files)))
+        return tuple(PhaseSource(label.text, (path,)) for label, path in sorted(zip(filter(None, labels), files)))
     usual, count = Counter(map(pattern, stems)).most_common(1)[0]
     if 1 < count < len(files):
         stray = next(path for path, stem in zip(files, stems) if pattern(stem) != usual)
@@ -59,9 +62,15 @@ def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:
 def require_cycle(phases: Sequence[PhaseSource], where: Path) -> None:
     if not 2 <= len(phases) <= MAX_PHASES:
         found = "only one phase" if len(phases) == 1 else f"{len(phases)} phases"
+        hint = " Export it sorted by phase, with a series or a label for each." if first_slices(phases[:1]) else ""
         raise InputError(
-            f"{where} holds {found}. A motion model needs 2 to {MAX_PHASES} phases of one breathing cycle."
+            f"{where} holds {found}. A motion model needs 2 to {MAX_PHASES} phases of one breathing cycle.{hint}"
         )
+
+
+def first_slices(phases: Sequence[PhaseSource]) -> list[Slice]:
+    """A header of each phase that is DICOM."""
+    return [one for phase in phases if not image_suffix(phase.files[0]) for one in slices_in(phase.files[0])[:1]]
 
 
 def read_phases(sources: Sequence[PhaseSource], spacing_mm: float | None, progress: Progress) -> Phases:
@@ -98,8 +107,6 @@ def _volumes(sources: Sequence[PhaseSource]) -> Iterator[tuple[np.ndarray, Grid]
     for source in sources:
         path = source.files[0]
         if not image_suffix(path):
-            from motionmodel.io.dicom import read_phase
-
             yield read_phase(source)
             continue
         if path != held:

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from enginekit.errors import InputError
-from motionmodel.grid import Grid
-from motionmodel.io.images import image_suffix, open_image, read_volumes
+from enginekit.grid import Grid
+from enginekit.images import image_suffix
+from enginekit.rtstruct import read_structure_set
+from enginekit.segments import read_segments
 from motionmodel.limits import MAX_TEXT_BYTES
 from motionmodel.motion import Tumour
 from motionmodel.sampling import sample
@@ -31,12 +34,10 @@ def read_tumour(settings: CompareSettings) -> Tumour | None:
     if path.suffix.lower() == ".json":
         return _from_markups(path, settings.tumour_name)
     if image_suffix(path):
-        return _from_labels(path, settings.tumour_name)
-    from enginekit.rtstruct import read_structure_set
-
+        return _from_segment(path, settings.tumour_name)
     structures = read_structure_set(path).structures
     structure = structures[_choose([one.name for one in structures], settings.tumour_name, path)]
-    return _rasterise(str(path), structure.bounds_lps, structure.contains)
+    return replace(_rasterise(str(path), structure.bounds_lps, structure.contains), frame_uid=structure.frame_uid)
 
 
 def _rasterise(source: str, corners_lps: np.ndarray, contains: Callable[[np.ndarray], np.ndarray]) -> Tumour:
@@ -82,23 +83,13 @@ def _from_markups(path: Path, wanted: str | None) -> Tumour:
     return _rasterise(str(path), centre + CORNERS @ edges.T, lambda at: (abs((at - centre) @ inverse.T) <= 0.5).all(-1))
 
 
-def _from_labels(path: Path, wanted: str | None) -> Tumour:
-    layers, grid = read_volumes(path, thinnest=1)
-    with open_image(path) as reader:
-        tags = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    if segments := [key.removesuffix("Name") for key in tags if re.fullmatch(r"Segment\d+_Name", key)]:
-        segment = segments[_choose([tags[f"{one}Name"] for one in segments], wanted, path)]
-        try:
-            mask = layers[int(tags.get(f"{segment}Layer", 0))] == int(tags.get(f"{segment}LabelValue", 1))
-        except (ValueError, IndexError) as error:
-            raise InputError(f"{path} has a damaged list of segments. Save it from Slicer again.") from error
-    else:
-        values = np.unique(layers[layers != 0])
-        if len(layers) > 1 or len(values) > 255:
-            raise InputError(f"{path} is an image, not a mask. Choose a mask or a segmentation of the tumour.")
-        mask = layers[0] == values[_choose([f"{v:g}" for v in values], wanted, path)] if len(values) else layers[0] != 0
-    if not mask.any():
+def _from_segment(path: Path, wanted: str | None) -> Tumour:
+    segments = read_segments(path)
+    segment = segments[_choose([one.name for one in segments], wanted, path)]
+    if not segment.inside.any():
         raise InputError(f"{path} marks no voxel as tumour. Draw it, and save it again.")
-    inside = np.argwhere(mask)[:, ::-1]
-    corners = grid.to_lps((inside.min(0) + inside.max(0)) / 2 + CORNERS * (np.ptp(inside, axis=0) + 1))
-    return _rasterise(str(path), corners, lambda at: (sample(mask, grid, at) >= 0.5) & grid.contains(at))
+    grid, size = segment.grid, np.array(segment.grid.size)
+    # With a border of zeros, interpolation rounds the outermost voxels off like the others.
+    bordered = replace(grid, size=tuple(size + 2), origin_lps=tuple(grid.to_lps(-np.ones(3))))
+    inside, corners = np.pad(segment.inside, 1), grid.to_lps((size - 1) / 2 + CORNERS * size)
+    return _rasterise(str(path), corners, lambda at: sample(inside, bordered, at) >= 0.5)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.sampling import resample
 
 TUMOUR_RADIUS_MM = 12.0

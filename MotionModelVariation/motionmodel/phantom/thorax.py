@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.motion import Phases
 from motionmodel.phantom.anatomy import TUMOUR_RADIUS_MM, Anatomy, step
 from motionmodel.sampling import sample

@@ -1,16 +1,16 @@
-"""Where each fraction lies against the reference, and the checks that they belong together."""
+"""Where each fraction lies against the reference."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.grid import moved
 from enginekit.progress import Progress
-from motionmodel.grid import moved
 from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Tumour
+from motionmodel.pipeline.checks import require_overlap
 from motionmodel.registration.rigid import Anatomy, align_bone, align_tumour, likeness, unlike
 from motionmodel.settings import ALIGNMENTS, CompareSettings
 from motionmodel.threads import each
@@ -56,7 +56,7 @@ def align(
     fixed = _anatomy(fractions[reference]) if later and fractions[reference].has_images else None
 
     def place(name: str) -> None:
-        _require_overlap(fractions, reference, name)
+        require_overlap(fractions, reference, name)
         if fixed is None or not fractions[name].has_images:
             return
         moving, own = _anatomy(fractions[name]), placed[name]
@@ -78,44 +78,5 @@ def align(
     return placed
 
 
-def require_one_patient(inputs: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
-    """By ID, from each fraction's name and record of inputs. A scanner's own IDs need not be those of DICOM."""
-    first: dict[str, tuple[str, str]] = {}
-    for name, record in inputs:
-        if check := record.get("patient"):
-            other, expected = first.setdefault(record["kind"], (name, check))
-            if check != expected:
-                raise InputError(f"{other} and {name} are scans of different patients: their IDs differ. Remove one.")
-
-
-def require_tumour_inside(tumour: Tumour, name: str, fraction: Fraction) -> None:
-    if fraction.grid.contains(tumour.points_lps).mean() < 0.5 and not fraction.grid.contains(tumour.centre_lps):
-        low, high = fraction.grid.corners_lps.min(0), fraction.grid.corners_lps.max(0)
-        spans = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("LPS", low, high))
-        centre = ", ".join(f"{axis} {mm:.0f}" for axis, mm in zip("LPS", tumour.centre_lps))
-        raise InputError(
-            f"{tumour.source} is outside the image of {name}: its centre is at {centre} mm, "
-            f"and the image spans {spans}. Mark the tumour on that fraction's exhale image."
-        )
-    if not fraction.mask()[tumour.on(fraction.grid)].any():
-        raise InputError(
-            f"{tumour.source} is outside the body or the field of view in {name}. "
-            "Mark the tumour on that fraction's exhale image."
-        )
-
-
 def _anatomy(fraction: Fraction) -> Anatomy:
     return Anatomy(fraction.anatomy(), fraction.mask(), fraction.grid)
-
-
-def _require_overlap(fractions: Mapping[str, Fraction], reference: str, name: str) -> None:
-    """A volume from projections has the isocentre as its origin, so it need not overlap an image from elsewhere."""
-    a, b = fractions[reference], fractions[name]
-    if sum(one.record["inputs"]["kind"] == "projections" for one in (a, b)) == 1 and a.has_images and b.has_images:
-        return
-    if not b.grid.covers(a.grid.with_spacing(2 * a.grid.voxel_mm)).any():
-        apart = np.linalg.norm(a.grid.centre_lps - b.grid.centre_lps)
-        raise InputError(
-            f"The grids of {name} and {reference} do not overlap: their centres are {apart:.0f} mm apart. "
-            "Check that both are this patient's, and export them in one coordinate system."
-        )

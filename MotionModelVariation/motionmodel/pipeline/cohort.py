@@ -3,27 +3,34 @@
 import json
 import os
 import threading
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from enginekit.errors import InputError
+from enginekit.folders import entries, files_below
 from enginekit.output import output_folder
 from enginekit.progress import Progress
+from enginekit.slices import slices_in
 from motionmodel.io.cohort import RECORD, Cohort, write_cohort
 from motionmodel.io.course import Course
-from motionmodel.io.names import entries
+from motionmodel.io.names import without_person
+from motionmodel.limits import MAX_FILES
 from motionmodel.pipeline.patient import run_patient
 from motionmodel.report.page import cohort_page
 from motionmodel.settings import settings_from
+from motionmodel.sources import free_name
 from motionmodel.variation.averages import cohort_averages
 
 BYTES_PER_PATIENT = 4e9
 CORES_PER_PATIENT = 2
+FILES_TRIED = 50
+"""In each folder, for a patient's name. A scanner's thousands of frames are not DICOM."""
 
 Endings = Generator[tuple[str, str | None], None, None]
 
@@ -47,7 +54,11 @@ def run_cohort(
     folders = [path for path in folders if not (path / RECORD).exists()]
     if not folders or out == study:
         raise InputError(f"{study} needs one sub-folder per patient, and the results need a folder of their own.")
-    work = {folder.name: _job(folder, out / "patients" / folder.name, options) for folder in folders}
+    patients = _by_code(folders)
+    work = {
+        name: json.dumps({"course": folder, "out": out / "patients" / name, "options": options}, default=str)
+        for name, folder in patients.items()
+    }
     with output_folder(out, "cohort") as output:
         # While this exists, the folder counts as ours, even if no table has been written yet.
         (output.scratch / "started").touch()
@@ -55,25 +66,39 @@ def run_cohort(
         progress(0, f"Running {len(work)} patients")
         with closing(_on_cluster(work, scheduler) if scheduler else _locally(work, jobs)) as endings:
             for name, problem in endings:
-                problems[name] = problem and problem.replace(f"{study}{os.sep}", "")
+                problems[name] = problem and _without_path(problem, patients[name], name)
                 progress(len(problems) / len(work), f"{name}: {'failed' if problem else 'done'}")
         if all(problems.values()):
-            raise InputError(f"No patient of {study} could be run. {folders[0].name}: {problems[folders[0].name]}")
+            first = next(iter(work))
+            raise InputError(f"No patient of {study} could be run. {first}: {problems[first]}")
         write_cohort(output.staging, {"tables": _tables(out, {name: problems[name] for name in work})})
         page = cohort_page(Cohort.open(output.staging).record)
         (output.staging / "report.html").write_text(page, encoding="utf-8")
     return Cohort.open(out)
 
 
-def _job(folder: Path, out: Path, options: Mapping[str, Any]) -> str:
-    """The tumour's file is each patient's own: the one named, or else one called tumour."""
-    marked = [
-        path for path in entries(folder) if path.name.lower().startswith(("tumour.", "tumor.")) and path.is_file()
-    ]
-    tumour = marked[0] if marked and not options.get("tumour_sphere") else None
-    if named := options.get("tumour"):
-        tumour = folder / named
-    return json.dumps({"course": folder, "out": out, "options": {**options, "tumour": tumour}}, default=str)
+def _by_code(folders: Sequence[Path]) -> dict[str, Path]:
+    """Each folder by its name, less the patient's name where an archive has put that in it."""
+    coded: dict[str, Path] = {}
+    for n, folder in enumerate(folders, 1):
+        code = without_person(folder.name, _person_in(folder))
+        coded[free_name(code or f"patient {n}", coded)] = folder
+    return coded
+
+
+def _person_in(folder: Path) -> str:
+    """A fault in the folder is left for the patient's own process to report."""
+    with suppress(InputError, OSError):
+        for _, files in groupby(files_below(folder, MAX_FILES), lambda file: file.parent):
+            for file in islice(files, FILES_TRIED):
+                with suppress(InputError, OSError):
+                    for one in slices_in(file):
+                        return one.patient_name
+    return ""
+
+
+def _without_path(message: str, folder: Path, code: str) -> str:
+    return without_person(message.replace(str(folder), code), _person_in(folder))
 
 
 def _locally(work: Mapping[str, str], jobs: int | None) -> Endings:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from enginekit.grid import Grid
+from enginekit.images import write_image
 from enginekit.progress import Progress
-from motionmodel.grid import Grid
 from motionmodel.io.course import Row
 from motionmodel.io.fraction import Fraction
-from motionmodel.io.images import write_image
 from motionmodel.model.pca import matching_signs
 from motionmodel.motion import Tumour
 from motionmodel.pipeline import rows

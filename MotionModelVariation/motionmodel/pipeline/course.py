@@ -12,10 +12,11 @@ from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import Output, output_folder
 from enginekit.progress import Progress
+from enginekit.room import require_disk
 from motionmodel.io.course import Course, write_course
 from motionmodel.io.fraction import Fraction
 from motionmodel.io.tumour import read_tumour
-from motionmodel.pipeline.alignment import require_one_patient, require_tumour_inside
+from motionmodel.pipeline.checks import require_one_patient, require_same_frame, require_tumour_inside
 from motionmodel.pipeline.comparison import Comparison
 from motionmodel.pipeline.discover import reference_of
 from motionmodel.pipeline.fraction import write_fraction
@@ -29,6 +30,8 @@ def run_course(
     sources: Sequence[Source], out: Path, build: BuildSettings, compare: CompareSettings, progress: Progress
 ) -> Course:
     reference, tumour = reference_of(sources, compare.reference_fraction), read_tumour(compare)
+    if tumour:
+        require_same_frame(tumour, reference)
     if build.signal and sum(one.kind == "projections" and not one.signal for one in sources) > 1:
         raise InputError(f"{build.signal} cannot be the signal of several scans. Give each its own in a course file.")
     settings = {one.name: own_settings(one, build) for one in sources}
@@ -74,6 +77,7 @@ def _fraction(
     with _draft(kept) as draft:
         if earlier:
             progress(0, "Copying")
+            require_disk(sum(path.stat().st_size for path in earlier.files), draft, "Choose another disk")
             for path in earlier.files:
                 copy = draft / path.relative_to(earlier.folder)
                 copy.parent.mkdir(exist_ok=True)

@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
+from enginekit.grid import thinned
+from enginekit.images import write_image
 from enginekit.output import output_folder
 from enginekit.progress import Progress
-from motionmodel.grid import thinned
-from motionmodel.io.fraction import Fraction, write_controls, write_model_record, write_phases
-from motionmodel.io.images import write_image
+from motionmodel.io.fraction import Fraction, require_space, write_controls, write_model_record, write_phases
 from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
@@ -50,6 +50,7 @@ def write_fraction(
             del scan
         elif source.kind == "images":
             phases, record["reference_phase"] = measuring.ordered_phases(source, settings, progress.part(0, 0.15))
+            require_space(folder, phases.grid, len(phases.images))
             motion = measuring.from_images(phases, settings, progress.part(0.15, 0.9))
         else:
             motion = measuring.from_fields(source, progress.part(0, 0.5))
@@ -69,6 +70,7 @@ def write_model(
 ) -> None:
     """Fit the model within the mask, and write it with all that it rests on. Modes are not kept in memory."""
     grid, fields, inside = motion.phases.grid, motion.fields, mask > 0
+    require_space(folder, grid, len(cycle))
     components = pca.fit(pca.with_reference(pca.inner_products(fields, inside)))
     write_phases(folder, motion.phases)
     write_image(folder / "mask.nrrd", mask, grid)

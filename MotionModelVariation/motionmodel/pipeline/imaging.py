@@ -4,10 +4,10 @@ from pathlib import Path
 
 from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
+from enginekit.images import write_image
 from enginekit.output import output_folder
 from enginekit.progress import Progress
 from motionmodel.io.fraction import Fraction, write_phases
-from motionmodel.io.images import write_image
 from motionmodel.pipeline import measuring, projections
 from motionmodel.pipeline.inputs import own_settings, source_paths
 from motionmodel.settings import BuildSettings

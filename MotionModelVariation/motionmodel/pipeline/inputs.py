@@ -11,9 +11,14 @@ from typing import Any
 
 import SimpleITK as sitk
 
+import enginekit
+import motionmodel
+from enginekit.folders import file_digest
+from enginekit.images import image_suffix, open_image
 from motionmodel.cbct.export import export_files
+from motionmodel.io.dicom import identity
 from motionmodel.io.fraction import Fraction
-from motionmodel.io.images import image_suffix, open_image
+from motionmodel.io.phases import first_slices
 from motionmodel.motion import Tumour
 from motionmodel.settings import BuildSettings, CompareSettings
 from motionmodel.sources import Source
@@ -28,7 +33,7 @@ def own_settings(source: Source, settings: BuildSettings) -> BuildSettings:
 
 def settings_record(source: Source, settings: BuildSettings) -> dict[str, Any]:
     """Those that apply to this kind of source."""
-    record = asdict(settings) | {"signal": settings.signal and _digest(settings.signal)}
+    record = asdict(settings) | {"signal": settings.signal and file_digest(settings.signal)}
     return {key: record[key] for key in {"projections": record, "images": IMAGE_SETTINGS}.get(source.kind, ())}
 
 
@@ -50,17 +55,15 @@ def inputs_record(source: Source, settings: BuildSettings) -> dict[str, Any]:
         return Fraction.open(source.path).record["inputs"]
     files = input_files(source)
     with ThreadPoolExecutor(4) as pool:
-        digests = dict(zip(files, pool.map(_digest if source.kind == "projections" else _image_digest, files)))
+        digests = dict(zip(files, pool.map(file_digest if source.kind == "projections" else _image_digest, files)))
     phases = [([digests[file] for file in phase.files], phase.volume, phase.label) for phase in source.phases]
     # The names of frames and fields decide their order, and which are missing.
     names = [file.name for file in (files if source.kind == "projections" else source.fields)]
     content = _digest_of([list(digests.values()), phases, names])
     fingerprint = _digest_of([_engine_digest(), source.kind, content, settings_record(source, settings)])
     record = {"kind": source.kind, "files": len(files), "sha256": content, "fingerprint": fingerprint}
-    if source.kind == "images" and not image_suffix(files[0]):
-        from motionmodel.io.dicom import patient_id
-
-        record["patient"] = patient_check(patient_id(source.phases[0]))
+    if slices := first_slices(source.phases[:1]):
+        record["patient"] = patient_check(identity(slices[0]))
     return record
 
 
@@ -77,28 +80,24 @@ def course_fingerprint(
 
 def patient_check(patient_id: str) -> str:
     """Four hex digits: enough to tell two patients apart, too few to identify one."""
-    identity = patient_id.strip().casefold()
-    return hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:4] if identity else ""
+    plain = patient_id.strip().casefold()
+    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:4] if plain else ""
 
 
 @cache
 def _engine_digest() -> str:
     """Installs from a repository can differ without differing in version."""
-    engine = Path(__file__).parents[1]
-    return _digest_of([_digest(path) for path in sorted([*engine.rglob("*.py"), *engine.rglob("*.jinja")])])
+    packages = [Path(package.__file__ or "").parent for package in (enginekit, motionmodel)]
+    files = [path for package in packages for ending in ("*.py", "*.jinja") for path in sorted(package.rglob(ending))]
+    return _digest_of(list(map(file_digest, files)))
 
 
 def _image_digest(path: Path) -> str:
     if image_suffix(path) not in (".mhd", ".nhdr"):
-        return _digest(path)
+        return file_digest(path)
     # The voxels are in another file, which only the reader knows how to find.
     with open_image(path) as reader:
-        return _digest_of([_digest(path), sitk.Hash(reader.Execute())])
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return _digest_of([file_digest(path), sitk.Hash(reader.Execute())])
 
 
 def _digest_of(value: Any) -> str:

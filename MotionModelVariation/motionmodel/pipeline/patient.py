@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from enginekit.errors import InputError, explain
+from enginekit.folders import entries
 from enginekit.output import FolderBusyError
 from enginekit.progress import SILENT
+
+NOT_MARKS = (".zraw", ".txt", ".png", ".jpg", ".pdf", ".csv")
+"""Endings of what may lie beside a tumour's file under the same name."""
 
 
 def run_patient(job: str, threads: int | None = None, stop: threading.Event | None = None) -> str | None:
@@ -39,16 +43,30 @@ def _work(job: dict[str, Any]) -> None:
     from motionmodel.pipeline.discover import find_fractions
     from motionmodel.settings import settings_from
 
-    sources = find_fractions([Path(job["course"])])
+    folder = Path(job["course"])
+    sources, options = find_fractions([folder]), job["options"] | {"tumour": _tumour_file(folder, job["options"])}
     if len(sources) < 2:
-        raise InputError(f"{job['course']} holds only one fraction. Add a later one to compare it with.")
+        raise InputError(f"{folder} holds only one fraction. Add a later one to compare it with.")
     while True:
         try:
-            run_course(sources, Path(job["out"]), *settings_from(job["options"]), SILENT)
+            run_course(sources, Path(job["out"]), *settings_from(options), SILENT)
             return
         except FolderBusyError:
             # A worker that is being stopped may still hold this patient's folder.
             time.sleep(1)
+
+
+def _tumour_file(folder: Path, options: dict[str, Any]) -> Path | None:
+    """The one that the options name, or else the one called tumour."""
+    if options.get("tumour") or options.get("tumour_sphere"):
+        return options.get("tumour") and folder / options["tumour"]
+    marked = [
+        path for path in entries(folder) if path.name.lower().startswith(("tumour.", "tumor.")) and path.is_file()
+    ]
+    marked = [path for path in marked if path.suffix.lower() not in NOT_MARKS and ".raw" not in path.suffixes]
+    if len(marked) > 1:
+        raise InputError(f"{folder} holds both {marked[0].name} and {marked[1].name}. Keep one, or give --tumour.")
+    return marked[0] if marked else None
 
 
 def _end_with_parent() -> None:

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
-from motionmodel.grid import thinned
+from enginekit.grid import thinned
+from enginekit.room import require_memory
 from motionmodel.io.fraction import Fraction
 from motionmodel.model import pca
 from motionmodel.motion import Tumour

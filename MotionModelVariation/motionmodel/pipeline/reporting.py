@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
+from enginekit.images import read_volume
 from motionmodel.io.course import Course
 from motionmodel.io.fraction import Fraction
-from motionmodel.io.images import read_volume
 from motionmodel.motion import LUNG
 from motionmodel.report.cuts import Cut
 from motionmodel.report.page import course_page

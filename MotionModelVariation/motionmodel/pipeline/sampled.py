@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from motionmodel.grid import Grid, moved
+from enginekit.grid import Grid, moved
 from motionmodel.io.fraction import Fraction
 from motionmodel.motion import Controls
 from motionmodel.sampling import resample, sample

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from enginekit.errors import InputError
-from enginekit.memory import require_memory
+from enginekit.grid import Grid
 from enginekit.output import output_folder
 from enginekit.progress import Progress
-from motionmodel.grid import Grid
+from enginekit.room import require_memory
 from motionmodel.io.course import Course
 from motionmodel.io.fraction import Fraction
 from motionmodel.limits import MAX_PHASES

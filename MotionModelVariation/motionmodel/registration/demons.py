@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.registration.demons_kernels import GREY_LEVELS, RADIUS, add_forces, pack_corners, smooth_and_warp
 from motionmodel.sampling import resample, shrink
 

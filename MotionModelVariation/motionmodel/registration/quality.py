@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.motion import LUNG, Phases
 from motionmodel.sampling import warp
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.spatial.transform import Rotation
 
-from motionmodel.grid import Grid, moved, thinned
+from enginekit.grid import Grid, moved, thinned
 from motionmodel.motion import BODY, Tumour
 from motionmodel.sampling import resample, sample, shrink
 from motionmodel.tissue import find_levels, find_padding, smooth

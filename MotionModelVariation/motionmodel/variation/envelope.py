@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from motionmodel.grid import Grid
+from enginekit.grid import Grid
 from motionmodel.motion import Tumour
 
 MOST_STEPS = 200

@@ -1,25 +1,32 @@
 """One record per DICOM slice, whether it has a file of its own or is a frame of an enhanced one."""
 
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pydicom
+from pydicom.filereader import read_partial
 
+from enginekit.dicom import DAMAGE
 from enginekit.errors import InputError
-from enginekit.rtstruct import DAMAGE
-from motionmodel.io.names import DERIVED, phase_label, words
 
-NOT_PHASES = DERIVED | {"localizer", "scout", "topogram", "surview", "projection"}
 DATES = ("AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "ContentDate", "StudyDate")
-TAGS = [
-    *DATES,
-    *("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "PatientID", "PatientName", "Modality", "ImageType"),
-    *("SeriesNumber", "SeriesDescription", "ImageComments", "TemporalPositionIdentifier", "Rows", "Columns"),
-    *("NominalPercentageOfRespiratoryPhase", "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence", "RescaleSlope", "RescaleIntercept"),
+TIMES = ("StudyTime", "SeriesTime")
+STRUCTURES, PIXEL_GROUP = 0x30060020, 0x7FE00000
+TAGS: list = [
+    pydicom.tag.Tag(keyword)
+    for keyword in (
+        *DATES,
+        *TIMES,
+        *("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID", "Modality", "ImageType"),
+        *("PatientID", "PatientName", "PatientPosition", "SeriesNumber", "SeriesDescription", "ImageComments"),
+        *("TemporalPositionIdentifier", "NominalPercentageOfRespiratoryPhase", "Rows", "Columns", "SamplesPerPixel"),
+        *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "RescaleSlope", "RescaleIntercept"),
+        *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+    )
 ]
 
 
@@ -28,29 +35,44 @@ class Slice:
     path: Path
     frame: int
     uid: str
-    patient: str = field(repr=False)
+    modality: str
+    image_type: str
+    patient_id: str = field(repr=False)
+    patient_name: str = field(repr=False)
+    description: str = field(repr=False)
+    comments: str = field(repr=False)
     date: str
+    time: tuple[str, ...]
+    """Of the study, then of the series."""
     study: str
     series: str
     series_number: int
-    label: tuple[float, str] | None
+    frame_uid: str
+    patient_position: str
+    breathing_percent: float | None
     time_index: int
     position_lps: tuple[float, ...]
     orientation: tuple[float, ...]
     pixel_mm: tuple[float, ...]
+    """Between rows, then between columns."""
     shape: tuple[int, int]
     rescale: tuple[float, ...]
     """Slope and intercept."""
     syntax: str
 
+    @property
+    def plane(self) -> Hashable:
+        """What the slices of one volume have in common."""
+        return self.shape, tuple(round(number, 2) for number in self.orientation + self.pixel_mm)
+
 
 def slices_in(path: Path) -> tuple[Slice, ...]:
-    """Nothing for a file that is not DICOM, not an image, or a scout, average or MIP."""
+    """Nothing for a file that is not DICOM, not a grey CT or MR slice, or a scout."""
     status = path.stat()
     return _read(path, status.st_mtime_ns, status.st_size)
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=200_000)
 def _read(path: Path, *_version: int) -> tuple[Slice, ...]:
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         start = file.read(132)
@@ -59,46 +81,57 @@ def _read(path: Path, *_version: int) -> tuple[Slice, ...]:
             return ()
         file.seek(0)
         try:
-            return _slices(path, pydicom.dcmread(file, force=True, stop_before_pixels=True, specific_tags=TAGS))
+            return _slices(path, read_partial(file, _is_bulk, force=True, specific_tags=TAGS))
         except DAMAGE as error:
             if start[128:] != b"DICM":
                 return ()
             raise InputError(f"{path} is a damaged DICOM file. Export it again, or remove it.") from error
 
 
+def _is_bulk(tag: pydicom.tag.BaseTag, *_: Any) -> bool:
+    """Pixels, and a structure set's contours."""
+    return int(tag) >= PIXEL_GROUP or int(tag) == STRUCTURES
+
+
 def _slices(path: Path, dataset: pydicom.Dataset) -> tuple[Slice, ...]:
-    texts = [str(dataset.get(tag) or "") for tag in ("SeriesDescription", "ImageComments")]
-    # A description may begin with a patient's name, in DICOM's caret form, and Ave or Scout are names too.
-    described = " ".join(word for word in texts[0].split() if "^" not in word)
-    if dataset.get("Modality") not in ("CT", "MR") or words(f"{described} {dataset.get('ImageType')}") & NOT_PHASES:
+    def text(keyword: str) -> str:
+        return str(dataset.get(keyword) or "").strip()
+
+    if text("Modality") not in ("CT", "MR") or "LOCALIZER" in text("ImageType") or dataset.get("SamplesPerPixel") == 3:
         return ()
-    label = next(filter(None, map(phase_label, texts)), None)
-    identity = str(dataset.get("PatientID") or dataset.get("PatientName") or "").strip().casefold()
     shared = list(dataset.get("SharedFunctionalGroupsSequence") or [])
     found = []
     for frame, own in enumerate(dataset.get("PerFrameFunctionalGroupsSequence") or [pydicom.Dataset()]):
         groups = [item for macros in (own, *shared) for macro in _macros(macros) for item in macro] + [dataset]
 
         def value(keyword: str, groups: list = groups) -> Any:
-            return next((group.get(keyword) for group in groups if group.get(keyword) is not None), None)
+            return next((held for group in groups if (held := group.get(keyword)) is not None), None)
 
-        if not value("ImagePositionPatient") or not value("ImageOrientationPatient"):
+        if not (position := value("ImagePositionPatient")) or not (orientation := value("ImageOrientationPatient")):
             return ()
         percent = value("NominalPercentageOfRespiratoryPhase")
         found.append(
             Slice(
                 path=path,
                 frame=frame,
-                uid=str(dataset.get("SOPInstanceUID") or path),
-                patient=identity,
-                date=next((str(dataset.get(tag))[:8] for tag in DATES if dataset.get(tag)), ""),
-                study=str(dataset.get("StudyInstanceUID") or ""),
-                series=str(dataset.get("SeriesInstanceUID") or path.parent),
+                uid=text("SOPInstanceUID") or str(path),
+                modality=text("Modality"),
+                image_type=text("ImageType"),
+                patient_id=text("PatientID"),
+                patient_name=text("PatientName"),
+                description=text("SeriesDescription"),
+                comments=text("ImageComments"),
+                date=next(filter(None, map(text, DATES)), "").replace(".", "")[:8],
+                time=tuple(map(text, TIMES)),
+                study=text("StudyInstanceUID"),
+                series=text("SeriesInstanceUID") or str(path.parent),
                 series_number=int(dataset.get("SeriesNumber") or 0),
-                label=label if percent is None else (float(percent), f"{float(percent):g}%"),
+                frame_uid=text("FrameOfReferenceUID"),
+                patient_position=text("PatientPosition"),
+                breathing_percent=None if percent is None else float(percent),
                 time_index=int(value("TemporalPositionIndex") or value("TemporalPositionIdentifier") or 0),
-                position_lps=_numbers(value("ImagePositionPatient"), 3),
-                orientation=_numbers(value("ImageOrientationPatient"), 6),
+                position_lps=_numbers(position, 3),
+                orientation=_numbers(orientation, 6),
                 pixel_mm=_numbers(value("PixelSpacing"), 2),
                 shape=(int(dataset.Rows), int(dataset.Columns)),
                 rescale=_numbers([value("RescaleSlope") or 1, value("RescaleIntercept") or 0], 2),
