@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from enginekit.errors import InputError, require_unicode
 from enginekit.grid import Grid
 from enginekit.nifti import require_finite, require_whole_nifti
+from enginekit.nrrd import plain_offset, writing_nrrd
 from enginekit.room import require_memory
 
 FORMATS = {
@@ -82,19 +83,21 @@ def read_volumes(
     """[volume, k, j, i]. The volumes may be a fourth axis or, as in a field or a Slicer sequence, components."""
     with open_image(path) as reader:
         grid = _grid(path, reader, thinnest)
-        stored_bytes = sitk.Image(1, 1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
-        each_bytes = stored_bytes + (np.dtype(dtype).itemsize if dtype else stored_bytes)
-        require_memory(math.prod(grid.size) * _volumes(reader) * each_bytes, f"Reading {path}", "Crop it")
-        require_whole_nifti(path, reader)
-        image = reader.Execute()
-    stored = sitk.GetArrayViewFromImage(image)
-    if stored.dtype.kind == "c":
-        raise InputError(f"{path} holds complex numbers. Save its magnitude instead.")
-    array = np.array(stored, dtype)
-    if stored.dtype.kind == "f":
+        stored_type = sitk.GetArrayFromImage(sitk.Image(1, 1, reader.GetPixelID())).dtype
+        if stored_type.kind == "c":
+            raise InputError(f"{path} holds complex numbers. Save its magnitude instead.")
+        count, wanted_type = math.prod(grid.size) * _volumes(reader), np.dtype(dtype or stored_type)
+        require_memory(count * (stored_type.itemsize + wanted_type.itemsize), f"Reading {path}", "Crop it")
+        if offset := plain_offset(path, count * stored_type.itemsize):
+            array = np.fromfile(path, stored_type, offset=offset).astype(wanted_type, copy=False)
+        else:
+            require_whole_nifti(path, reader)
+            image = reader.Execute()
+            array = np.array(sitk.GetArrayViewFromImage(image), wanted_type)
+    if stored_type.kind == "f":
         require_finite(array, path)
     if reader.GetNumberOfComponents() > 1:
-        array = np.moveaxis(array, -1, 0)
+        array = array.reshape(-1, reader.GetNumberOfComponents()).T
     return array.reshape(-1, *grid.shape), grid
 
 
@@ -106,16 +109,9 @@ def read_volume(path: Path, dtype: type | None = np.float32) -> tuple[np.ndarray
 
 
 def write_image(path: Path, array: np.ndarray, grid: Grid) -> None:
-    """Masks are compressed. Noisy floats barely shrink, and compressing them takes longer than computing them."""
-    compressed = array.itemsize == 1
-    try:
-        sitk.WriteImage(grid.image(array), itk_name(path), compressed, 1)
-        # ITK can overlook a full disk.
-        whole = sitk.ReadImage(path).GetSize() == grid.size if compressed else path.stat().st_size > array.nbytes
-    except RuntimeError:
-        whole = False
-    if not whole:
-        raise InputError(f"{path} could not be written. Check the free disk space and the folder's permissions.")
+    """A [k, j, i] volume or a [k, j, i, 3] field, as NRRD."""
+    with writing_nrrd(path, grid, array.dtype, *array.shape[3:]) as file:
+        file.write(np.ascontiguousarray(array).data.cast("B"))
 
 
 def _volumes(reader: sitk.ImageFileReader) -> int:

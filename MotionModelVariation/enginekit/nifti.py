@@ -38,5 +38,5 @@ def require_whole_nifti(path: Path, header: sitk.ImageFileReader) -> None:
 
 
 def require_finite(values: np.ndarray, path: Path) -> None:
-    if not np.isfinite(values).all():
+    if not np.isfinite([values.min(), values.max()]).all():
         raise InputError(f"{path} holds NaN or infinite values. Replace them, or export it again.")

@@ -13,7 +13,7 @@ from motionmodel.limits import MAX_PHASES
 METHODS = ("robust", "paper")
 RECONSTRUCTORS = ("builtin", "rtk")
 SORTINGS = ("phase", "amplitude")
-POSITIONS = ("HFS", "HFP", "FFS", "FFP")
+POSITIONS = ("HFS", "HFP", "HFDL", "HFDR", "FFS", "FFP", "FFDL", "FFDR")
 ALIGNMENTS = ("bone", "tumour", "none")
 
 

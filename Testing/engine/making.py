@@ -67,7 +67,7 @@ def save_datasets(folder, datasets):
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     for dataset in datasets:
-        paths.append(folder / f"I{generate_uid()[-7:]}")
+        paths.append(folder / f"I{generate_uid()[-20:]}")
         dataset.save_as(paths[-1], enforce_file_format=True)
     return paths
 

@@ -9,11 +9,13 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from engine.making import write_dicom, write_images
 from enginekit.errors import InputError
 from enginekit.folders import natural_key
 from enginekit.grid import Grid
+from enginekit.images import read_volumes, write_image
 from enginekit.progress import SILENT
 from enginekit.rtstruct import read_structure_set
 from motionmodel.io.fields import read_field
@@ -80,6 +82,22 @@ def test_a_slicer_sequence_with_its_list_axis_first_or_last(tmp_path):
     steps, domain = "(2,0,0) (0,3,0) (0,0,2.5)", "domain domain domain"
     assert_clean(write_nrrd(tmp_path / "a.seq.nrrd", np.moveaxis(IMAGES, 0, -1), f"list {domain}", f"none {steps}"))
     assert_clean(write_nrrd(tmp_path / "b.seq.nrrd", IMAGES, f"{domain} list", f"{steps} none"))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize("vectors", [False, True])
+def test_our_nrrd_files_and_simpleitks_are_read_alike_by_both(tmp_path, dtype, vectors):
+    turn = Rotation.from_rotvec([0.3, -0.2, 0.5]).as_matrix() * [1, -1, 1]
+    grid = replace(GRID, direction=tuple(turn.ravel().tolist()))
+    array = (np.moveaxis(IMAGES[:3], 0, -1) if vectors else IMAGES[0]).astype(dtype)
+    write_image(tmp_path / "ours.nrrd", array, grid)
+    sitk.WriteImage(grid.image(array), tmp_path / "theirs.nrrd")
+    for path in tmp_path.iterdir():
+        image, (volumes, found) = sitk.ReadImage(path), read_volumes(path)
+        assert Grid.of(image).matches(grid) and found.matches(grid)
+        assert sitk.GetArrayViewFromImage(image).dtype == dtype
+        assert np.array_equal(sitk.GetArrayViewFromImage(image), array)
+        assert np.array_equal(volumes, IMAGES[: 3 if vectors else 1])
 
 
 def test_phases_on_different_grids_are_brought_onto_the_first(tmp_path):

@@ -1,6 +1,8 @@
 """A fraction's result folder."""
 
 import math
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 from enginekit.errors import InputError
 from enginekit.grid import Grid
 from enginekit.images import open_image, read_volume, write_image
+from enginekit.nrrd import writing_nrrd
 from enginekit.output import require_whole
 from enginekit.records import read_record, software_versions, write_record
 from enginekit.room import require_disk
@@ -76,17 +79,17 @@ class Fraction:
 
     def field(self, n: int) -> np.ndarray:
         """[k, j, i, 3]: where the reference's tissue is in phase ``n``, from 1."""
-        return read_field(self.folder / f"dvf_{n}.nrrd")[0]
+        return self._on_grid(f"dvf_{n}.nrrd")
 
     def mode(self, n: int) -> np.ndarray:
         """[k, j, i, 3]: one standard deviation of mode ``n``, from 1."""
-        return read_field(self.folder / f"mode_{n}.nrrd")[0]
+        return self._on_grid(f"mode_{n}.nrrd")
 
     def model(self) -> MotionModel:
         eigenvalues = np.array(self.record["eigenvalues"], float)
         return MotionModel(
             self.grid,
-            read_field(self.folder / "mean.nrrd")[0],
+            self._on_grid("mean.nrrd"),
             [self.mode(n + 1) for n in range(len(eigenvalues))],
             eigenvalues,
             np.array(self.record["explained_variance"], float),
@@ -101,6 +104,14 @@ class Fraction:
         first, second, still = (np.array([field for field, _ in some]) for some in read)
         return Controls(read[0][0][1], (first, second), still)
 
+    def _on_grid(self, name: str) -> np.ndarray:
+        field, grid = read_field(self.folder / name)
+        if not grid.matches(self.grid):
+            raise InputError(
+                f"{self.folder / name} has been changed: it is on another grid than the mask. Build it again."
+            )
+        return field
+
 
 def require_space(folder: Path, grid: Grid, phases: int) -> None:
     """For as many images, fields and modes as there are phases."""
@@ -110,6 +121,21 @@ def require_space(folder: Path, grid: Grid, phases: int) -> None:
 def write_phases(folder: Path, phases: Phases) -> None:
     for n, image in enumerate(phases.images):
         write_image(folder / f"phase_{n}.nrrd", image, phases.grid)
+
+
+def write_modes(folder: Path, grid: Grid, count: int, slices: Iterable[np.ndarray]) -> None:
+    """The mean and ``count`` modes, from each slice of all of them in turn, so that none is ever whole in memory."""
+    names = ["mean", *(f"mode_{n + 1}" for n in range(count))]
+    with ExitStack() as stack:
+        files = [stack.enter_context(writing_nrrd(folder / f"{name}.nrrd", grid, np.float32, 3)) for name in names]
+        for planes in slices:
+            for file, plane in zip(files, planes):
+                file.write(plane.data)
+
+
+def write_fields(folder: Path, grid: Grid, fields: Iterable[np.ndarray]) -> None:
+    for n, field in enumerate(fields, 1):
+        write_image(folder / f"dvf_{n}.nrrd", field, grid)
 
 
 def write_controls(folder: Path, controls: Controls) -> None:

@@ -1,10 +1,9 @@
 """Principal components of a few very long vectors, through the small matrix of their inner products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.decomposition import KernelPCA
 
 NO_VARIANCE = 1e-10
 """Below this share of the fields' power, an eigenvalue is rounding error and its mode is undefined."""
@@ -56,6 +55,8 @@ def fit(products: np.ndarray) -> Components:
 
     The first mode points away from it, toward inhale. Each other mode's largest coefficient is positive.
     """
+    from sklearn.decomposition import KernelPCA  # A job that has nothing to do need not wait a second for this.
+
     count = len(products)
     # The copy matters: scikit-learn centres a precomputed kernel in place.
     pca = KernelPCA(kernel="precomputed", eigen_solver="dense").fit(products.copy())
@@ -71,13 +72,12 @@ def with_reference(products: np.ndarray) -> np.ndarray:
     return np.pad(products, (1, 0))
 
 
-def combine(weights: np.ndarray, fields: Sequence[np.ndarray], mask: np.ndarray) -> np.ndarray:
-    """Σ weight × field, float32 [k, j, i, 3], and zero outside a [k, j, i] mask."""
-    total = np.empty(fields[0].shape, np.float32)
+def combine(weights: np.ndarray, fields: Sequence[np.ndarray], mask: np.ndarray) -> Iterator[np.ndarray]:
+    """Σ weight × field for [sum, field] weights, a slice at a time: float32 [sum, j × i × 3], zero outside the mask."""
     for k, inside in enumerate(mask):
-        planes = np.array([field[k].ravel() for field in fields])
-        total[k] = (weights.astype(np.float32) @ planes * np.repeat(inside, 3)).reshape(total.shape[1:])
-    return total
+        sums = weights.astype(np.float32) @ np.array([field[k].ravel() for field in fields])
+        sums *= np.repeat(inside, 3)
+        yield sums
 
 
 def matching_signs(reference: np.ndarray, other: np.ndarray, cycles: Sequence[Sequence[float]]) -> np.ndarray:

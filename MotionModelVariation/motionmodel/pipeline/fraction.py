@@ -1,6 +1,8 @@
 """One fraction, from its source to a folder with its motion model."""
 
+import operator
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,15 @@ from enginekit.grid import thinned
 from enginekit.images import write_image
 from enginekit.output import output_folder
 from enginekit.progress import Progress
-from motionmodel.io.fraction import Fraction, require_space, write_controls, write_model_record, write_phases
+from motionmodel.io.fraction import (
+    Fraction,
+    require_space,
+    write_controls,
+    write_fields,
+    write_model_record,
+    write_modes,
+    write_phases,
+)
 from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
@@ -68,18 +78,20 @@ def write_model(
     cycle: Sequence[float] | np.ndarray,
     record: dict[str, Any],
 ) -> None:
-    """Fit the model within the mask, and write it with all that it rests on. Modes are not kept in memory."""
+    """Fit the model within the mask, and write it with all that it rests on."""
     grid, fields, inside = motion.phases.grid, motion.fields, mask > 0
     require_space(folder, grid, len(cycle))
     components = pca.fit(pca.with_reference(pca.inner_products(fields, inside)))
-    write_phases(folder, motion.phases)
-    write_image(folder / "mask.nrrd", mask, grid)
+    weights = np.vstack([np.full(len(cycle), 1 / len(cycle)), components.mode_weights])[:, 1:]
+    writers = [
+        partial(write_modes, folder, grid, len(components.eigenvalues), pca.combine(weights, fields, inside)),
+        partial(write_fields, folder, grid, fields),
+        partial(write_phases, folder, motion.phases),
+        partial(write_image, folder / "mask.nrrd", mask, grid),
+    ]
+    each(operator.call, writers)
     if anatomy is not None:
         write_image(folder / "anatomy.nrrd", anatomy, grid)
-    each(lambda n: write_image(folder / f"dvf_{n + 1}.nrrd", fields[n], grid), range(len(fields)), most=2)
-    sums = {f"mode_{n}.nrrd": weights[1:] for n, weights in enumerate(components.mode_weights, 1)}
-    sums["mean.nrrd"] = np.full(len(fields), 1 / len(cycle))
-    each(lambda name: write_image(folder / name, pca.combine(sums[name], fields, inside), grid), sums, most=2)
     trust = None
     if motion.controls:
         write_controls(folder, motion.controls)

@@ -12,7 +12,7 @@ from enginekit.room import require_memory
 from motionmodel.io.fraction import Fraction
 from motionmodel.model import pca
 from motionmodel.motion import Tumour
-from motionmodel.pipeline.sampled import STATISTICS_POINTS, body_on, motion_at, trust_at
+from motionmodel.pipeline.sampled import STATISTICS_POINTS, body_on, motion_at, motion_at_voxels, trust_at
 from motionmodel.threads import each
 from motionmodel.tissue import lung_clear_of_edge
 from motionmodel.variation import fitting, metrics, trust
@@ -66,7 +66,7 @@ class Shared:
         if marked is not None:
             self.regions["tumour"] = marked.take(self.index)
         self.few = {name: thinned(np.flatnonzero(one), STATISTICS_POINTS) for name, one in self.regions.items()}
-        self.motion = self.motion_of(self.reference, np.eye(4))
+        self.motion = motion_at_voxels(self.reference, self.index)
         self.trust = self._trust(self.reference, self.motion, np.eye(4))
 
     @property

@@ -31,6 +31,13 @@ def motion_at(
     return motion
 
 
+def motion_at_voxels(day: Fraction, flat_index: np.ndarray) -> np.ndarray:
+    """The same at voxels of the day's own grid, which need no interpolation."""
+    motion = np.zeros((day.phase_count, len(flat_index), 3), np.float32)
+    each(lambda n: day.field(n).reshape(-1, 3).take(flat_index, 0, motion[n], "clip"), range(1, len(motion)), most=2)
+    return motion
+
+
 def motion_in(
     fields: Sequence[np.ndarray] | np.ndarray, grid: Grid, points_lps: np.ndarray, transform: np.ndarray = UNMOVED
 ) -> np.ndarray:
