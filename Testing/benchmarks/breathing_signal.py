@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from enginekit.errors import InputError
 from enginekit.grid import Grid
-from motionmodel.cbct.breathing.finding import find_breathing
+from motionmodel.cbct.breathing.finding import find_breathing, see_breathing
 from motionmodel.cbct.breathing.sorting import find_peaks, level_exhales
 from motionmodel.cbct.fdk.projector import project_columns, to_columns
 from motionmodel.cbct.recording import Frames, Poses, Recording
@@ -116,9 +116,10 @@ def on_voxels(image, isocentre_ijk):
     return resample(ndimage.gaussian_filter(sitk.GetArrayFromImage(image), 0.5), source, grid), grid
 
 
-def simulate(shared, case):
+def simulate(shared, case, isocentre_lps=(0, 0, 0)):
     """Line integrals, their geometry, the times and the true motion."""
     volumes, grid, dome_mm = breathing_volumes(shared, case.anatomy)
+    grid = replace(grid, origin_lps=tuple(np.subtract(grid.origin_lps, isocentre_lps)))
     times_s, geometry, rng = case.protocol.times_s, case.protocol.geometry, np.random.default_rng(1)
     if case.apex:
         geometry = replace(geometry, v0_mm=np.full(len(times_s), 1.6 * (dome_mm + 10)), shape=(128, 64))
@@ -153,11 +154,15 @@ def miscounted(true_signal, signal):
     return len(counts), int(np.sum(counts == 0)), int(np.sum(np.maximum(counts - 1, 0)))
 
 
-def signal_in(frames, geometry, times_s):
+def recording_of(frames, geometry, times_s):
     source, zeros = Path("the scan"), np.zeros(len(frames))
     poses = Poses(source, np.degrees(geometry.angle_rad), 1000.0, 1536.0, zeros, zeros, times_s=times_s)
-    recording = Recording(poses, Frames(source, len(frames), geometry.shape, geometry.pitch_mm, (0, 0), None), None)
-    return find_breathing(recording, frames, geometry, None).cycles.amplitude
+    return Recording(poses, Frames(source, len(frames), geometry.shape, geometry.pitch_mm, (0, 0), None))
+
+
+def signal_in(frames, geometry, times_s):
+    recording = recording_of(frames, geometry, times_s)
+    return find_breathing(recording, see_breathing(recording, frames, geometry), None)[0].amplitude
 
 
 def judge(frames, geometry, times_s, truth):

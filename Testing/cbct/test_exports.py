@@ -62,7 +62,7 @@ def test_upper_case_unpadded_names_and_litter(export, original):
         (export / name).write_text("litter")
     (export / "Reconstruction").mkdir()
     assert_same(export, original)
-    assert exports.is_export(export) and not exports.needs_rtk(export) and exports.frame_count(export) == 200
+    assert exports.is_export(export) and exports.frame_count(export) == 200
 
 
 def test_reading_elekta_and_stacks_does_not_import_itk(original, tmp_path, frames, orbit):
@@ -162,7 +162,7 @@ def test_a_hopeless_geometry(unread, tmp_path, frames, changes, message):
         ("<Exposed>True", "<Exposed>False", "marks every frame as unexposed"),
         ("<MVOn>False", "<MVOn>Perhaps", "not True or False"),
         ("<DeltaMs>800<", "<DeltaMs>100<", "runs backward at frame 3"),
-        ("<Frames>", "<PatientPosition>HFDL</PatientPosition><Frames>", "patient position 'HFDL'"),
+        ("<Frames>", "<PatientPosition>SITTING</PatientPosition><Frames>", "patient position 'SITTING'"),
     ],
 )
 def test_a_damaged_frames_xml(unread, export, old, new, message):

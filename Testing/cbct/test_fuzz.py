@@ -13,7 +13,7 @@ from cbct import writers
 from cbct.quick import QUICK
 from cbct.shapes import Orbit, breaths, chest, project
 from enginekit.errors import InputError
-from motionmodel.cbct.readers import varian
+from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 
@@ -78,6 +78,7 @@ def root(tmp_path_factory):
     frames = project(chest(depth), TINY)
     for write in (writers.elekta, writers.stack, writers.hnd, writers.xim):
         write(root / write.__name__, frames, TINY)
+    writers.elekta_database(root, frames, TINY)
     np.savetxt(root / "signal.csv", np.c_[TINY.times_s, depth], "%.3f", ",", header="time,amplitude", comments="")
     np.savetxt(root / "marker.csv", np.c_[1000 * TINY.times_s, depth, 2 * depth], "%.3f", ",")
     for folder in ("elekta", "stack"):
@@ -108,9 +109,21 @@ def test_signals(root, name, draws):
         assert_sound(prepare(root / "elekta", replace(SETTINGS, signal=root / name)))
 
 
-@pytest.mark.parametrize("name", ["hnd/Scan0/Proj_00001.hnd", "xim/Acquisitions/4711/Proj_00001.xim"])
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        ("hnd/Scan0/Proj_00000.hnd", 1400),
+        ("hnd/ProjectionInfo.xml", None),
+        ("xim/Acquisitions/4711/Proj_00001.xim", None),
+        ("xim/Scan.xml", None),
+        ("FRAME.DBF", 600),
+        ("IMAGE.DBF", None),
+    ],
+)
 @QUICK
 @given(st.data())
-def test_the_checks_before_rtk(root, name, draws):
-    with damaging(root / name, draws):
-        assert varian.exposed_files([root / name]) == [root / name]
+def test_other_vendors_files(root, name, first, draws):
+    folder = next(root.rglob("img_*")) if name.endswith("DBF") else root / name.partition("/")[0]
+    with damaging(root / name, draws, first):
+        recording = open_recording(folder)
+        assert np.isfinite(recording.load(1, [0])).all() and np.isfinite(recording.geometry().table).all()

@@ -9,7 +9,6 @@ import SimpleITK as sitk
 
 from cbct import writers
 from cbct.shapes import MARKER_LPS, WATER, Orbit, breaths, chest, marker_lps, project
-from enginekit.errors import InputError
 from motionmodel.cbct.readers.exposure import calibrated
 from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.phantom.scanner import Protocol, scan_thorax
@@ -44,14 +43,6 @@ def test_the_patient_comes_out_the_right_way_round(tmp_path, orbit, depth, posit
     scan, phases = phases_of(folder, patient_position=position)
     assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.95
     assert_tumour_follows(scan, phases, depth)
-
-
-def test_feet_first_is_noticed_where_the_export_does_not_say(tmp_path, orbit, depth):
-    folder = writers.elekta(tmp_path, project(chest(depth), orbit, "FFS"), orbit)
-    with pytest.raises(InputError, match=r"upside down.*FFS or FFP"):
-        prepare(folder, COARSE)
-    writers.edit(folder / "_Frames.xml", "<Frames>", "<PatientPosition>ffs</PatientPosition><Frames>")
-    assert_tumour_follows(*phases_of(folder), depth)
 
 
 def test_an_offset_panel_turning_backward_with_no_clock(tmp_path):

@@ -11,6 +11,7 @@ from enginekit.errors import InputError
 from motionmodel.cbct.breathing import tablefile
 from motionmodel.cbct.breathing.signalfile import read_trace
 from motionmodel.cbct.breathing.sorting import find_peaks
+from motionmodel.phantom.scanner import irregular_breathing
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 
@@ -133,21 +134,50 @@ def test_a_tracker_that_started_early_and_counts_downward(original, path, depth)
     assert "starts at 17.3 s, turned over" in scan.signal_note
 
 
-def test_a_signal_that_does_not_match_is_used_and_said_not_to(original, path, orbit):
-    other = breaths(orbit.times_s, 5.5)
-    scan = sorted_by(original, path, other)
-    assert np.corrcoef(scan.amplitude, other)[0, 1] > 0.999 and "does not match" in scan.signal_note
+@pytest.mark.parametrize("way", [-1, 1])
+def test_a_row_per_frame_that_is_out_of_step(original, path, orbit, depth, way):
+    scan = sorted_by(original, path, breaths(orbit.times_s + way * orbit.frame_s))
+    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.98
+    with pytest.raises(InputError, match=rf"starts (4\.[89]|5\.[0-2]) frames {'after' if way > 0 else 'before'} the"):
+        sorted_by(original, path, breaths(orbit.times_s + 5 * way * orbit.frame_s))
+
+
+def test_a_tracker_that_started_late(original, path, orbit, depth):
+    scan = sorted_by(original, path, orbit.times_s, breaths(orbit.times_s + 0.6))
+    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.98
+    with pytest.raises(InputError, match=r"no value 0 s into the scan.*starts 6\.\d s after the scan"):
+        sorted_by(original, path, orbit.times_s, breaths(orbit.times_s + 6.3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_another_days_signal_is_refused(original, path, seed):
+    times_s = np.arange(0, 100, 0.1)
+    phase, depth = irregular_breathing(times_s, np.random.default_rng(seed))
+    with pytest.raises(InputError, match=rf"{path.name} does not match the breathing"):
+        sorted_by(original, path, times_s, depth * np.sin(np.pi * phase) ** 4)
+
+
+def test_a_signal_that_falls_out_of_step_is_refused(original, path, orbit):
+    with pytest.raises(InputError, match=r"does not match the breathing in .* around [78]\d s"):
+        sorted_by(original, path, orbit.times_s, breaths(orbit.times_s + 1.8 * (orbit.times_s > 72)))
+
+
+def test_a_noisy_drifting_belt_or_a_phase_alone_is_accepted(original, path, orbit, depth):
+    belt = np.sqrt(depth) + orbit.times_s / 80 + np.random.default_rng(0).normal(0, 0.05, len(depth))
+    phase = (orbit.times_s / 4 + 0.12 * np.sin(orbit.times_s / 3.1)) % 1
+    for signal in (belt, phase, (phase + 0.5) % 1):
+        assert depth[sorted_by(original, path, signal).bins == 0].mean() < 0.05
 
 
 def test_a_signal_sorts_a_scan_that_shows_no_breathing(tmp_path, path, orbit, depth):
     folder = writers.elekta(tmp_path / "still", project(chest(0 * depth), orbit), orbit)
     scan = sorted_by(folder, path, depth)
     assert depth[scan.bins == 0].mean() < 0.05 and "show no breathing" in scan.signal_note
+    with pytest.raises(InputError, match="shows 3 whole breaths during the scan, and sorting needs 4"):
+        sorted_by(folder, path, np.sin(np.linspace(0, 3 * np.pi, 200)) ** 2)
 
 
 def test_signals_that_do_not_cover_the_scan(original, path, orbit, depth):
-    with pytest.raises(InputError, match="shows 3 whole breaths during the scan, and sorting needs 4"):
-        sorted_by(original, path, np.sin(np.linspace(0, 3 * np.pi, 200)) ** 2)
     with pytest.raises(InputError, match="has 150 rows, but the scan has 200 frames"):
         sorted_by(original, path, depth[:150])
     with pytest.raises(InputError, match="no value 60 s into the scan of 80 s"):

@@ -61,6 +61,8 @@ def dbase(path, columns, rows):
     header = struct.pack("<4BI2H20x", 3, 120, 1, 1, len(rows), 33 + 32 * len(columns), 1 + width * len(columns))
     fields = b"".join(struct.pack("<11sc4xB15x", name.encode(), b"C", width) for name in columns)
     records = "".join(" " + "".join(str(cell)[:width].ljust(width) for cell in row) for row in rows)
+    # The last record comes again, marked as deleted.
+    records += "*" + records[len(records) - width * len(columns) :]
     path.write_bytes(header + fields + b"\r" + records.encode() + b"\x1a")
 
 
@@ -92,6 +94,7 @@ def hnd(folder, frames, orbit):
     (folder / "Scan0").mkdir(parents=True)
     for number, (frame, angle_deg) in enumerate(zip(frames, orbit.angle_deg)):
         header = bytearray(b"VARIAN_VA_INTERNAL_HND_1.0".ljust(1024, b"\0"))
+        struct.pack_into("16s", header, 60, b"P 17")
         struct.pack_into("<2I", header, 120, *orbit.shape)
         struct.pack_into("<2d", header, 352, *orbit.pitch_mm)
         struct.pack_into("<d", header, 432, angle_deg)

@@ -77,14 +77,6 @@ def frame_count(folder: Path) -> int:
     return len(export.frames)
 
 
-def needs_rtk(folder: Path) -> bool:
-    """Whether reading the export in ``folder`` takes the optional itk-rtk package."""
-    export = find_export(folder)
-    if export.kind == "his":
-        return not (export.rtk_geometry or named(files_in(folder), "_Frames.xml"))
-    return export.kind != "stack"
-
-
 def files_in(folder: Path) -> list[Path]:
     """Without hidden files, such as the ``._`` twins that macOS leaves."""
     with os.scandir(folder) as entries:
@@ -121,5 +113,6 @@ def _rtk_geometries(files: list[Path]) -> list[Path]:
     for path in files:
         if path.suffix.lower() == ".xml" or (not path.suffix and "geom" in path.name.lower()):
             with path.open("rb") as file:
-                found += [path] * (RTK_ROOT in file.read(HEAD_BYTES))
+                # In UTF-16 every other byte is 0.
+                found += [path] * (RTK_ROOT in file.read(HEAD_BYTES).replace(b"\0", b""))
     return found

@@ -13,6 +13,8 @@ from enginekit.grid import IDENTITY, Grid
 TURN = 2 * np.pi
 SHORT_SCAN_GAP_RAD = np.radians(20)
 OFFSET_PANEL_SHARE = 0.1
+ROLLS_DEG = {"S": 0, "DR": 90, "P": 180, "DL": 270}
+"""By how a DICOM patient position ends: supine, on the right side, prone, on the left side."""
 
 
 @dataclass(frozen=True)
@@ -145,15 +147,15 @@ class Geometry:
         return replace(self, u0_mm=u0_mm, v0_mm=v0_mm, shape=shape, whole=None)
 
     def for_patient(self, position: str) -> "Geometry":
-        """A whole scan's geometry in the room's IEC frame, seen from a patient who lies HFS, HFP, FFS or FFP.
+        """A whole scan's geometry in the room's IEC frame, seen from a patient in a position such as HFS.
 
         Feet first, the frames must be turned half a turn as well: see ``is_feet_first``.
         """
-        prone = np.pi if position.endswith("P") else 0.0
+        roll = np.radians(ROLLS_DEG[position[2:]])
         if not is_feet_first(position):
-            return replace(self, angle_rad=self.angle_rad + prone, whole=None)
+            return replace(self, angle_rad=self.angle_rad + roll, whole=None)
         u0_mm, v0_mm = -self.u_mm[:, -1], -self.v_mm[:, -1]
-        return replace(self, angle_rad=prone - self.angle_rad, u0_mm=u0_mm, v0_mm=v0_mm, whole=None)
+        return replace(self, angle_rad=roll - self.angle_rad, u0_mm=u0_mm, v0_mm=v0_mm, whole=None)
 
     @property
     def view_radius_mm(self) -> float:
@@ -182,6 +184,12 @@ class Geometry:
 
 def is_feet_first(position: str) -> bool:
     return position.startswith("FF")
+
+
+def turned_position(position: str, end_for_end: bool, rolled_over: bool) -> str:
+    roll_deg = (ROLLS_DEG[position[2:]] + 180 * rolled_over) % 360
+    side = next(name for name, degrees in ROLLS_DEG.items() if degrees == roll_deg)
+    return ("FF" if is_feet_first(position) != end_for_end else "HF") + side
 
 
 def grid_axes_mm(grid: Grid) -> list[np.ndarray]:

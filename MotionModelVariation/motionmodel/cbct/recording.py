@@ -10,7 +10,7 @@ import numpy as np
 
 from enginekit.errors import InputError
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct.geometry import Geometry, is_feet_first
+from motionmodel.cbct.geometry import Geometry, is_feet_first, turned_position
 
 MAX_FRAMES = 20_000
 MIN_PIXELS, MAX_PIXELS = 24, 4096
@@ -33,6 +33,10 @@ class Poses:
     times_s: np.ndarray | None = None
     position: str | None = None
     patient_id: str | None = None
+    jaws_mm: np.ndarray | None = None
+    """[4, frame]: how far the beam reaches from the isocentre toward low u, high u, low v and high v."""
+    maybe_upturned: bool = False
+    """The frame may be the room's turned half a turn about X, as RTK's is for the files of a Varian machine."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,10 @@ class Frames:
 class Recording:
     poses: Poses
     frames: Frames
-    stated_position: str | None
-    """How the patient lay, by the user's word or the export's."""
+    set_position: str | None = None
+    """How the patient lay, by the user's word."""
+    upturned: bool = False
+    """The anatomy has shown that ``poses.maybe_upturned`` is so."""
     shadow: tuple[tuple[int, int], ...] = ((0, 0), (0, 0))
     """How many pixels are left out at the low and high ends of u and of v, as they are on disk."""
     air: float = 0.0
@@ -69,6 +75,10 @@ class Recording:
             )
         if not self.usable.any():
             raise InputError(f"{source} marks every frame as unexposed, inactive or taken with the MV beam on.")
+        if not np.all(np.abs([self.poses.angle_deg, self.poses.offset_u_mm, self.poses.offset_v_mm]) < 1e6):
+            raise InputError(f"The scan of {source} has an angle or an offset that is damaged. Export it again.")
+        if not all(0.01 < pitch_mm < 100 for pitch_mm in self.frames.pitch_mm):
+            raise InputError(f"{self.frames.source} gives a pixel size that no panel has. It must be in mm.")
         if not np.all(
             (self.poses.sid_mm >= 100) & (self.poses.sdd_mm >= self.poses.sid_mm) & (self.poses.sdd_mm < 1e4)
         ):
@@ -81,21 +91,29 @@ class Recording:
 
     @property
     def position(self) -> str:
-        return self.stated_position or USUAL_POSITION
+        return self.set_position or self.poses.position or USUAL_POSITION
+
+    @property
+    def _position_in_poses(self) -> str:
+        return turned_position(self.position, self.upturned, self.upturned)
 
     @property
     def times_s(self) -> np.ndarray | None:
         """[usable frame]"""
         return None if self.poses.times_s is None else self.poses.times_s[self.usable]
 
-    def geometry(self, binning: int = 1) -> Geometry:
-        """The geometry of the usable frames, in the patient's frame."""
+    def room_geometry(self) -> Geometry:
+        """The geometry of the usable frames as they are on disk."""
         poses, frames = self.poses, self.frames
         centre_mm = poses.offset_u_mm + frames.centre_mm[0], poses.offset_v_mm + frames.centre_mm[1]
         room = Geometry.circular(poses.angle_deg, frames.shape, frames.pitch_mm, poses.sid_mm, poses.sdd_mm, *centre_mm)
-        return room[self.usable].binned(binning).cropped(*self._lit(binning)).for_patient(self.position)
+        return room[self.usable]
 
-    def _lit(self, binning: int) -> tuple[slice, ...]:
+    def geometry(self, binning: int = 1) -> Geometry:
+        """The geometry of the usable frames as they are loaded, in the patient's frame."""
+        return self.room_geometry().binned(binning).cropped(*self.lit(binning)).for_patient(self._position_in_poses)
+
+    def lit(self, binning: int) -> tuple[slice, ...]:
         """The binned pixels along u and v that are wholly out of the shadow."""
         ends = zip(self.shadow, self.frames.shape)
         return tuple(slice(-(-low // binning), (count - high) // binning) for (low, high), count in ends)
@@ -105,9 +123,9 @@ class Recording:
     ) -> np.ndarray:
         """float32 [frame, u, v] line integrals to go with ``geometry(binning)[chosen]``."""
         numbers = np.flatnonzero(self.usable)[chosen]
-        lit = self._lit(binning)
+        lit = self.lit(binning)
         loaded = np.empty((len(numbers), *(side.stop - side.start for side in lit)), np.float32)
-        step = -1 if is_feet_first(self.position) else 1
+        step = -1 if is_feet_first(self._position_in_poses) else 1
 
         def load(slots: range) -> None:
             for slot in slots:

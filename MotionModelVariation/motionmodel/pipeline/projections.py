@@ -1,6 +1,6 @@
 """From a scanner export to sorted projections, and from those to phase images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +12,16 @@ from enginekit.progress import SILENT, Progress
 from enginekit.room import require_memory
 from enginekit.tables import write_table
 from motionmodel.cbct import coverage
-from motionmodel.cbct.breathing.finding import find_breathing, signal_at_frames
+from motionmodel.cbct.breathing.finding import find_breathing, see_breathing
+from motionmodel.cbct.breathing.matching import overlay
 from motionmodel.cbct.breathing.shroud import shroud
 from motionmodel.cbct.breathing.signalfile import read_trace
 from motionmodel.cbct.breathing.sorting import sort_frames
-from motionmodel.cbct.export import needs_rtk
 from motionmodel.cbct.fdk import rtk
 from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
 from motionmodel.cbct.fdk.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.geometry import Geometry
+from motionmodel.cbct.position import check_position
 from motionmodel.cbct.readers.exposure import calibrated, without_blanks
 from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.cbct.recording import Recording
@@ -58,9 +59,11 @@ class SortedScan:
     """One per bin."""
     signal_note: str = ""
     """For the user: where the signal came from, and what was done to it."""
+    position_note: str = ""
+    """For the user: how the patient lay, and what shows it."""
 
 
-def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) -> SortedScan:
+def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT, motion: bool = True) -> SortedScan:
     """Read an export, find its breathing and sort its frames. Whatever is wrong with it comes out here."""
     progress(0, "Checking the projections")
     first, count = settings.reference_phase or 0, settings.phases
@@ -68,13 +71,11 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) 
         raise InputError(f"The reference phase must be from 0 to {count - 1}, not {first}.")
     if settings.reconstructor == "rtk":
         rtk.require_rtk("The rtk reconstructor")
-    if needs_rtk(folder):
-        progress(0, "Loading RTK to read the projections")
     recording = calibrated(open_recording(folder, settings.patient_position))
     grid = _checked_grid(recording, settings)
     trace = read_trace(settings.signal) if settings.signal else None
     if trace:
-        signal_at_frames(trace, recording)
+        overlay(trace, recording)
 
     binning = _held_binning(recording, grid)
     recording, frames = without_blanks(recording, recording.load(binning, progress=progress.part(0.05, 0.9)))
@@ -82,13 +83,18 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT) 
     geometry = recording.geometry(binning)
 
     progress(0.9, "Finding the breathing signal")
-    breathing = find_breathing(recording, frames, geometry, trace)
-    cycles = breathing.cycles
+    seen = see_breathing(recording, frames, geometry)
+    if seen.upright is False and recording.poses.maybe_upturned:
+        recording = replace(recording, upturned=True)
+        frames, geometry = np.ascontiguousarray(frames[:, ::-1, ::-1]), recording.geometry(binning)
+        seen = see_breathing(recording, frames, geometry)
+    position_note = check_position(recording, frames, geometry, seen.upright)
+    cycles, signal_note = find_breathing(recording, seen, trace)
     bins = (sort_frames(cycles, count, settings.sorting) - first) % count
     coverage.check_bins(geometry, bins, count, folder)
     labels = [f"{(number + first) % count / count:.0%}" for number in range(count)]
     signal = recording.times_s, cycles.amplitude, cycles.phase, cycles.breath
-    return SortedScan(recording, frames, geometry, grid, *signal, bins, labels, breathing.note)
+    return SortedScan(recording, frames, geometry, grid, *signal, bins, labels, signal_note, position_note)
 
 
 def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Phases:

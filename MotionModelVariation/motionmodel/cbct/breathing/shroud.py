@@ -23,6 +23,8 @@ SLOW_S, SLOW_DEG = 3.0, 8.0
 PATTERN_S = 5.0
 GAIN_DEG = 25.0
 """Beyond this much rotation, a stronger pattern means a better view and not a deeper breath."""
+CLEAR_DOME, CLEAR_END = 0.12, 0.45
+"""How clearly one side of the moving edges must be the denser, or how far toward one end of the frame they must lie."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Signal:
     """[frame], rising with inhalation, in no unit."""
     strength: float
     """The share of the shroud's frame-to-frame change, heartbeat apart, that the signal explains."""
-    upright: float
-    """Above 0 where a clear edge moves that has dense tissue below it, as the diaphragm has. Below 0 upside down."""
+    upright: bool | None
+    """Whether the head is toward the frames' top. None where the motion does not show it."""
 
 
 def shroud(frames: np.ndarray) -> np.ndarray:
@@ -69,7 +71,16 @@ def breathing_signal(frames: np.ndarray, geometry: Geometry, frame_s: float) -> 
     dwell = float(np.clip(np.mean(values**3) / max(values.std() ** 3, 1e-30), -0.5, 0.5))
     sign = 1 if along_slope + own_movement + 0.3 * dwell >= 0 else -1
     strength = float(((speed * size) ** 2).sum() / max((_low_pass(change, HEART_HZ * frame_s) ** 2).sum(), 1e-20))
-    return Signal(sign * values, strength, -abs(along_slope) * _cosine(pattern**2, still_slope))
+    dome = -abs(along_slope) * _cosine(pattern**2, still_slope)
+    return Signal(sign * values, strength, _upright(dome, (pattern**2).reshape(edges.shape).sum((0, 1))))
+
+
+def _upright(dome: float, motion_by_row: np.ndarray) -> bool | None:
+    """The diaphragm has dense tissue below it. Out of view, it moves the end of the frame nearest to it most."""
+    if abs(dome) > CLEAR_DOME:
+        return dome > 0
+    height = float(motion_by_row @ np.linspace(-1, 1, len(motion_by_row)) / max(motion_by_row.sum(), 1e-30))
+    return height < 0 if abs(height) > CLEAR_END else None
 
 
 def _strip_shrouds(frames: np.ndarray, geometry: Geometry) -> np.ndarray:

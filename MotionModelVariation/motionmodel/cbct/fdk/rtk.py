@@ -1,11 +1,8 @@
-"""The optional itk-rtk package: loading it for the readers that need it, and its FDK as the reference for ours.
+"""RTK's FDK, from the optional itk-rtk package. It is the reference for ours.
 
-Importing it takes many seconds, so that happens only when one of these is called.
+Importing it takes many seconds, so that happens only when it is used.
 """
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,7 +13,6 @@ from enginekit.errors import InputError
 from enginekit.grid import Grid
 from motionmodel.cbct.fdk.ramp import Ramp
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.cbct.recording import Poses
 
 
 def require_rtk(purpose: str) -> None:
@@ -34,29 +30,6 @@ def load() -> Any:
 
     itk.RTK.ThreeDCircularProjectionGeometry.New()
     return itk
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[Any]:
-    """The itk package, with its complaints turned into messages about ``path``."""
-    require_rtk(f"Reading {path}")
-    try:
-        yield load()
-    except RuntimeError as error:
-        cause = re.sub(r"^.*(ERROR: |\): )", "", str(error).strip().splitlines()[-1])
-        raise InputError(f"{path} is damaged or cut off. RTK says: {cause} Export the scan again.") from None
-
-
-def poses_of(source: Path, geometry: Any) -> Poses:
-    """From the geometry that one of RTK's readers made of ``source``."""
-    return Poses(
-        source,
-        np.degrees(geometry.GetGantryAngles()),
-        np.array(geometry.GetSourceToIsocenterDistances()),
-        np.array(geometry.GetSourceToDetectorDistances()),
-        np.array(geometry.GetProjectionOffsetsX()),
-        np.array(geometry.GetProjectionOffsetsY()),
-    )
 
 
 def rtk_fdk(frames: np.ndarray, geometry: Geometry, grid: Grid, ramp: Ramp) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from enginekit.errors import InputError
 from motionmodel.cbct.geometry import bin_pixels
-from motionmodel.cbct.readers.xmlfile import number, read_xml, texts
+from motionmodel.cbct.readers.xmlfile import number, patient_position, read_xml, texts
 from motionmodel.cbct.recording import Frames, Poses, check_frame_size
 
 SID_MM, SDD_MM, PANEL_MM = 1000.0, 1536.0, 409.6
@@ -20,6 +20,9 @@ MARGIN = 4
 # Anonymisers strip letters from tags as well as from names.
 ANGLE_TAGS = ("GantryAngle", "Angle", "antryAngle", "Gantryngle")
 U_TAGS, V_TAGS = ("UCentre", "Uentre"), ("VCentre", "Ventre")
+XVI_OWN_TAG, TUBE_AHEAD_DEG = "image/absolutetablevertposiec1217_mm", 90
+"""XVI itself records the treatment head's angle, and the X-ray tube is a quarter turn ahead of that. Files that
+simulators and converters write have no couch position, and give the tube's angle, as RTK takes it."""
 
 
 def read_frames_xml(path: Path) -> Poses:
@@ -40,14 +43,14 @@ def read_frames_xml(path: Path) -> Poses:
     times_s = _times_s(column("DeltaMs"), path) if any("deltams" in frame for frame in frames) else None
     return Poses(
         path,
-        column(*ANGLE_TAGS),
+        column(*ANGLE_TAGS) + (0 if root.find(XVI_OWN_TAG) is None else TUBE_AHEAD_DEG),
         SID_MM,
         SDD_MM,
         -column(*U_TAGS),
         -column(*V_TAGS),
         usable,
         times_s,
-        position=(root.findtext(".//patientposition") or "").strip().upper() or None,
+        position=patient_position(root),
         patient_id=(root.findtext("patient/id") or "").strip() or None,
     )
 
@@ -118,4 +121,6 @@ def _layout(path: Path) -> _Layout:
         raise InputError(f"{path} holds {count} frames, not one. Export the scan with a file for each frame.")
     if length < (needed := layout.offset + 2 * layout.height * layout.width):
         raise InputError(f"{path} is cut off: it has {length} of {needed} bytes. Copy or export the scan again.")
+    if length >= needed + 2 * layout.height * layout.width:
+        raise InputError(f"{path} has more than 16 bits to a pixel, which XVI does not write. Export the scan again.")
     return layout

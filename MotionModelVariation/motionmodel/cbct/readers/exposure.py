@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from enginekit.errors import InputError
 from motionmodel.cbct.recording import MIN_PIXELS, Recording
@@ -25,7 +26,9 @@ def calibrated(recording: Recording) -> Recording:
     binning = max(min(frames.shape) // SAMPLE_PIXELS, 1)
     numbers = usable[np.linspace(0, len(usable) - 1, min(SAMPLE_FRAMES, len(usable))).astype(int)]
     sample = np.stack([frames.read(number, binning).T for number in numbers])
-    sample = sample[_shown(sample, recording)]
+    jawed = replace(recording, shadow=_behind_jaws(recording))
+    sample = sample[_shown(sample, recording)][:, *jawed.lit(binning)]
+    _require_lit(sample.shape[1:], binning, recording)
     across = sample.mean((0, 2))
     if sample.max() < MAX_TRANSMISSION and across[[0, -1]].mean() > across[len(across) // 2]:
         raise InputError(
@@ -34,14 +37,31 @@ def calibrated(recording: Recording) -> Recording:
         )
     brightest, shadow = sample.min(0), []
     for axis, offset_mm in enumerate((recording.poses.offset_u_mm, recording.poses.offset_v_mm)):
-        profile, pitch_mm = brightest.min(1 - axis), binning * frames.pitch_mm[axis]
-        central_ray = len(profile) / 2 - (np.mean(offset_mm) + frames.centre_mm[axis]) / pitch_mm
+        profile, lit, count = brightest.min(1 - axis), jawed.lit(binning)[axis], frames.shape[axis]
+        pitch_mm = binning * frames.pitch_mm[axis]
+        central_ray = count / binning / 2 - (np.mean(offset_mm) + frames.centre_mm[axis]) / pitch_mm - lit.start
         ends = (profile, central_ray), (profile[::-1], len(profile) - central_ray)
-        low, high = (binning * _shadow_width(*end, pitch_mm) for end in ends)
-        if frames.shape[axis] - low - high < MIN_PIXELS / 2:
-            raise InputError(f"The beam reaches only a sliver of the frames in {frames.source}. Use a cone-beam scan.")
-        shadow.append((low, high))
+        low, high = (_shadow_width(*end, pitch_mm) for end in ends)
+        shadow.append((binning * (lit.start + low), binning * (count // binning - lit.stop + high)))
+    _require_lit(np.subtract(frames.shape, np.sum(shadow, 1)), 1, recording)
     return replace(recording, shadow=tuple(shadow), air=_air(sample))
+
+
+def _behind_jaws(recording: Recording) -> tuple[tuple[int, int], ...]:
+    """The shadow that the geometry states. RTK sets its pixels to 0, so it would pass for air."""
+    if (jaws_mm := recording.poses.jaws_mm) is None:
+        return recording.shadow
+    geometry = recording.room_geometry()
+    u_mm, v_mm = geometry.u_mm, geometry.v_mm
+    reaches_mm = jaws_mm[:, recording.usable, None] * (geometry.sdd_mm / geometry.sid_mm)[:, None]
+    hidden = [int((at >= reach).sum(1).max()) for at, reach in zip((-u_mm, u_mm, -v_mm, v_mm), reaches_mm)]
+    return (hidden[0], hidden[1]), (hidden[2], hidden[3])
+
+
+def _require_lit(shape: ArrayLike, binning: int, recording: Recording) -> None:
+    if binning * np.min(shape) < MIN_PIXELS / 2:
+        source = recording.frames.source
+        raise InputError(f"The beam reaches only a sliver of the frames in {source}. Use a cone-beam scan.")
 
 
 def without_blanks(recording: Recording, frames: np.ndarray) -> tuple[Recording, np.ndarray]:

@@ -1,5 +1,6 @@
 """Opening a scanner export with the readers that its files call for."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from enginekit.errors import InputError
@@ -17,13 +18,13 @@ def open_recording(folder: Path, position: str | None = None) -> Recording:
     export = find_export(folder)
     check_frame_count(export.folder, len(export.frames))
     poses, frames = {"his": _elekta, "stack": _stack}.get(export.kind, _varian)(folder, export)
-    position = position or poses.position
-    if position and position not in POSITIONS:
+    recording = Recording(poses, frames, position)
+    if recording.position not in POSITIONS:
         raise InputError(
-            f"{poses.source} gives the patient position {position[:30]!r}. "
+            f"{poses.source} gives the patient position {recording.position[:30]!r}. "
             f"Set the patient position to one of {', '.join(POSITIONS)}."
         )
-    return Recording(poses, frames, position)
+    return recording
 
 
 def _elekta(folder: Path, export: Export) -> tuple[Poses, Frames]:
@@ -49,11 +50,13 @@ def _stack(folder: Path, export: Export) -> tuple[Poses, Frames]:
 
 
 def _varian(folder: Path, export: Export) -> tuple[Poses, Frames]:
-    files, name = varian.exposed_files(export.frames), VARIAN_XML[export.kind]
+    headers, name = varian.read_headers(export.frames), VARIAN_XML[export.kind]
     if export.rtk_geometry:
-        return stack.read_geometry_xml(export.rtk_geometry), varian.open_frames(files)
-    if xml := named(companions(folder, export, (".xml",)), name):
-        return varian.read_geometry(xml, files), varian.open_frames(files)
-    raise InputError(
-        f"{folder} holds .{export.kind} files but no geometry. Choose the folder that has the scan's {name}."
-    )
+        poses = stack.read_geometry_xml(export.rtk_geometry)
+    elif xml := named(companions(folder, export, (".xml",)), name):
+        poses = varian.read_geometry(xml, headers)
+    else:
+        raise InputError(
+            f"{folder} holds .{export.kind} files but no geometry. Choose the folder that has the scan's {name}."
+        )
+    return replace(poses, patient_id=headers[0].patient_id, maybe_upturned=True), varian.open_frames(headers)

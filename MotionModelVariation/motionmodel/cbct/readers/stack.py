@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from enginekit.errors import InputError
+from enginekit.images import FORMATS, image_suffix, itk_name
 from enginekit.nifti import require_whole_nifti
 from enginekit.room import require_memory
 from motionmodel.cbct.geometry import bin_pixels
@@ -23,6 +24,9 @@ NEGLIGIBLE = {
     "RadiusCylindricalDetector": 0.0,
 }
 """What RTK can describe and our projectors cannot, and the degrees or mm up to which it moves a voxel about 0.1 mm."""
+JAWS = ("CollimationUInf", "CollimationUSup", "CollimationVInf", "CollimationVSup")
+OPEN_JAW = "e+308"
+"""RTK writes the largest number that there is."""
 
 
 def read_geometry_xml(path: Path) -> Poses:
@@ -41,9 +45,10 @@ def read_geometry_xml(path: Path) -> Poses:
         _check_circular(values, where)
         needed = (("GantryAngle", "Angle"), ("SourceToIsocenterDistance",), ("SourceToDetectorDistance",))
         offsets = [number(values, (tag,), where, 0.0) for tag in ("ProjectionOffsetX", "ProjectionOffsetY")]
-        rows.append([*(number(values, tags, where) for tags in needed), *offsets])
-    angle_deg, sid_mm, sdd_mm, offset_u_mm, offset_v_mm = np.reshape(rows, (-1, 5)).T
-    return Poses(path, angle_deg, sid_mm, sdd_mm, offset_u_mm, offset_v_mm)
+        jaws = [np.inf if OPEN_JAW in values.get(t.lower(), OPEN_JAW) else number(values, (t,), where) for t in JAWS]
+        rows.append([*(number(values, tags, where) for tags in needed), *offsets, *jaws])
+    angle_deg, sid_mm, sdd_mm, offset_u_mm, offset_v_mm, *jaws_mm = np.reshape(rows, (-1, 9)).T
+    return Poses(path, angle_deg, sid_mm, sdd_mm, offset_u_mm, offset_v_mm, jaws_mm=np.array(jaws_mm))
 
 
 def _check_circular(values: dict[str, str], where: str) -> None:
@@ -125,9 +130,8 @@ def _can_stream(path: Path) -> bool:
 
 def _header(path: Path) -> sitk.ImageFileReader:
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    # ITK knows MetaImage files by their ending in lower case only.
-    reader.SetImageIO("MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "")
+    reader.SetFileName(itk_name(path))
+    reader.SetImageIO(FORMATS[image_suffix(path) or ""])
     try:
         reader.ReadImageInformation()
     except RuntimeError:

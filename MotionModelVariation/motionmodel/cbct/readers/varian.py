@@ -1,140 +1,174 @@
-"""Varian exports: ``.hnd`` frames from an On-Board Imager, and ``.xim`` frames. RTK reads them.
-
-RTK's decoders trust the lengths in a file, so each file is checked here first, before the wait for RTK to load.
-"""
+"""Varian exports: ``.hnd`` frames from an On-Board Imager, and ``.xim`` frames. Their geometry is as RTK takes it."""
 
 import re
 import struct
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+import numba
 import numpy as np
 
 from enginekit.errors import InputError
-from motionmodel.cbct.fdk import rtk
 from motionmodel.cbct.geometry import bin_pixels
-from motionmodel.cbct.readers.xmlfile import number, read_xml
+from motionmodel.cbct.readers.xmlfile import number, patient_position, read_xml
 from motionmodel.cbct.recording import Frames, Poses, check_frame_size
 
 LINACS = re.compile("TrueBeam|VitalBeam|Halcyon|Ethos", re.IGNORECASE)
-HND_SIZE_AT, HND_HEADER_BYTES = 120, 1024
-DISTANCE_TAGS = {".hnd": ("CalibratedSAD", "CalibratedSID"), ".xim": ("SAD", "SID")}
-XIM_PROPERTIES = {b"KVSourceRtn", b"KVDetectorLat", b"KVDetectorLng", b"PixelWidth", b"PixelHeight"}
-"""RTK leaves these uninitialised where a file lacks them."""
-XIM_FIXED_BYTES, XIM_COUNTED = {0: 4, 1: 8}, (2, 4, 5)
+AIR_COUNTS = 139_000
+"""RTK's guess. The true level is found later, from rays that miss the patient."""
+HND_HEADER = struct.Struct("<60x16s44x2i224x2d64xd584x")
+"""The patient's ID, the width and height, the pixels' size in mm, and the angle."""
+XIM_PROPERTIES = (b"KVSourceRtn", b"KVDetectorLat", b"KVDetectorLng", b"PixelWidth", b"PixelHeight")
+"""An angle, and lengths in cm."""
+XIM_NUMBERS, XIM_COUNTED = {0: struct.Struct("<i"), 1: struct.Struct("<d")}, (2, 4, 5)
 """The types of property."""
 
-# Each byte of the look-up table gives the lengths of four pixels' differences, as powers of two.
-_CODED_BYTES = (1 << (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3)).sum(1)
+
+@dataclass(frozen=True)
+class Header:
+    """One frame's file. Pairs are (u, v)."""
+
+    path: Path
+    shape: tuple[int, int]
+    pitch_mm: tuple[float, float]
+    angle_deg: float
+    table_at: int
+    pixels_at: int
+    offset_mm: tuple[float, float] = (0.0, 0.0)
+    patient_id: str | None = None
 
 
-def exposed_files(files: list[Path]) -> list[Path]:
-    """Check every file, and leave out the .xim files with no pixels that a scan starts and ends with."""
-    sizes = {path: size for path in files if (size := _checked_size(path))}
-    if not sizes:
+def read_headers(files: list[Path]) -> list[Header]:
+    """Without the .xim files that have no pixels, which a scan starts and ends with."""
+    headers = [header for path in files if (header := _header(path))]
+    if not headers:
         raise InputError(f"Every frame in {files[0].parent} is empty. Export the scan again.")
-    for path, size in sizes.items():
-        if size != next(iter(sizes.values())):
-            raise InputError(f"{path} differs in size from the first frame. Keep each scan in a folder of its own.")
-    return list(sizes)
+    for header in headers:
+        if header.shape != headers[0].shape:
+            raise InputError(
+                f"{header.path} differs in size from the first frame. Keep each scan in a folder of its own."
+            )
+    return headers
 
 
-def read_geometry(xml: Path, files: list[Path]) -> Poses:
-    is_xim, root = files[0].suffix == ".xim", read_xml(xml)
-    if is_xim and (machine := LINACS.search(" ".join(root.itertext()))):
-        raise InputError(
-            f"{xml} is from a {machine[0]}, and the geometry of .xim files is known for ProBeam only. "
-            "Put an RTK geometry XML file for this scan beside it."
-        )
+def read_geometry(xml: Path, headers: list[Header]) -> Poses:
+    """Varian's SAD is from the source to the axis, and its SID from the source to the panel."""
+    root = read_xml(xml)
     values = {element.tag: (element.text or "").strip() for element in root.iter()}
-    tags: tuple[str, ...] = DISTANCE_TAGS[files[0].suffix]
-    if not is_xim:
-        half_fan = values.get("fantype", "").lower() == "halffan"
-        tags += ("CalibratedDetectorOffsetX", "CalibratedDetectorOffsetY", *["DetectorPosLat"] * half_fan)
+
+    def value(tag: str) -> float:
+        return number(values, (tag,), str(xml))
+
+    offsets_mm = np.array([header.offset_mm for header in headers])
+    if headers[0].path.suffix.lower() == ".xim":
+        if machine := LINACS.search(" ".join(root.itertext())):
+            raise InputError(
+                f"{xml} is from a {machine[0]}, and the geometry of .xim files is known for ProBeam only. "
+                "Put an RTK geometry XML file for this scan beside it."
+            )
+        distances_mm = value("SAD"), value("SID")
+    else:
         if "fantype" not in values:
             raise InputError(f"{xml} has no FanType. Export the scan again.")
-    # Some versions of RTK crash on a missing tag.
-    for tag in tags:
-        number(values, (tag,), str(xml))
-    with rtk.reading(xml) as itk:
-        reader = (itk.RTK.VarianProBeamGeometryReader if is_xim else itk.RTK.VarianObiGeometryReader).New()
-        reader.SetXMLFileName(str(xml))
-        reader.SetProjectionsFileNames([str(path) for path in files])
-        reader.UpdateOutputData()
-        return rtk.poses_of(xml, reader.GetGeometry())
+        distances_mm = value("CalibratedSAD"), value("CalibratedSID")
+        moved_mm = value("DetectorPosLat") if values["fantype"].lower() == "halffan" else 0
+        offsets_mm += value("CalibratedDetectorOffsetX") + moved_mm, value("CalibratedDetectorOffsetY")
+    angle_deg = np.array([header.angle_deg for header in headers])
+    return Poses(xml, angle_deg, *distances_mm, offsets_mm[:, 0], offsets_mm[:, 1], position=patient_position(root))
 
 
-def open_frames(files: list[Path]) -> Frames:
-    def image(path: Path) -> tuple[Any, np.ndarray]:
-        with rtk.reading(path) as itk:
-            reader = itk.RTK.ProjectionsReader[itk.Image[itk.F, 3]].New(FileNames=[str(path)])
-            reader.Update()
-            return reader.GetOutput(), itk.array_from_image(reader.GetOutput())[0]
-
-    first, pixels = image(files[0])
-    pitch_u_mm, pitch_v_mm, _ = first.GetSpacing()
-
+def open_frames(headers: list[Header]) -> Frames:
     def read(frame: int, binning: int) -> np.ndarray:
-        return bin_pixels(image(files[frame])[1], binning)
+        header = headers[frame]
+        data, counts = np.fromfile(header.path, np.uint8), np.empty(header.shape[::-1], np.int32)
+        if not _unpack(data[header.table_at :], data[header.pixels_at :], header.shape[0], counts.ravel()):
+            raise _damaged(header.path)
+        # A dead pixel counts as air, as in RTK.
+        np.putmask(counts, counts <= 0, AIR_COUNTS)
+        return np.log(np.float32(AIR_COUNTS) / bin_pixels(counts, binning))
 
-    return Frames(files[0].parent, len(files), pixels.shape[::-1], (pitch_u_mm, pitch_v_mm), (0.0, 0.0), read)
+    first = headers[0]
+    return Frames(first.path.parent, len(headers), first.shape, first.pitch_mm, (0.0, 0.0), read)
 
 
-def _checked_size(path: Path) -> tuple[int, int] | None:
-    """Width and height, or None for a frame with no pixels."""
-    if not path.suffix.islower():
-        raise InputError(f"RTK cannot read {path}. Rename the frames so that they end in {path.suffix.lower()}.")
+@numba.njit(cache=True, nogil=True)
+def _unpack(table: np.ndarray, data: np.ndarray, width: int, counts: np.ndarray) -> bool:
+    """Whether the data lasts. The first row and one more pixel are plain. Each of the others is its difference from
+    left + above − above left, in as many bytes as 2 to the power of its two bits in the table."""
+    at = 0
+    for n in range(len(counts)):
+        coded = n - width - 1
+        if coded >= 4 * len(table):
+            return False
+        length = 4 if coded < 0 else 1 << (table[coded >> 2] >> 2 * (coded & 3) & 3)
+        if length > 4 or at + length > len(data):
+            return False
+        value = np.int64(np.int8(data[at + length - 1]))
+        for byte in range(length - 2, -1, -1):
+            value = value << 8 | data[at + byte]
+        counts[n] = value if coded < 0 else value + counts[n - 1] + counts[n - width] - counts[coded]
+        at += length
+    return True
+
+
+def _header(path: Path) -> Header | None:
     with path.open("rb") as file:
         try:
-            return _hnd_size(path, file) if path.suffix == ".hnd" else _xim_size(path, file)
+            return _hnd_header(path, file) if path.suffix.lower() == ".hnd" else _xim_header(path, file)
         except EOFError:
-            raise InputError(f"{path} is cut off or damaged. Copy or export the scan again.") from None
+            raise _damaged(path) from None
 
 
-def _hnd_size(path: Path, file: BinaryIO) -> tuple[int, int]:
-    width, height = struct.unpack_from("<2i", _take(file, HND_HEADER_BYTES), HND_SIZE_AT)
+def _hnd_header(path: Path, file: BinaryIO) -> Header:
+    patient, width, height, pitch_u_mm, pitch_v_mm, angle_deg = HND_HEADER.unpack(_take(file, HND_HEADER.size))
     check_frame_size(path, width, height)
-    _skip(file, _compressed_bytes(_take(file, (height - 1) * width // 4), width))
-    return width, height
+    places = HND_HEADER.size, HND_HEADER.size + (height - 1) * width // 4
+    patient_id = patient.partition(b"\0")[0].decode("latin-1").strip() or None
+    return Header(path, (width, height), (pitch_u_mm, pitch_v_mm), angle_deg, *places, patient_id=patient_id)
 
 
-def _xim_size(path: Path, file: BinaryIO) -> tuple[int, int] | None:
-    _skip(file, 12)
-    width, height, _, _, compressed = (_integer(file) for _ in range(5))
+def _xim_header(path: Path, file: BinaryIO) -> Header | None:
+    width, height, compressed = struct.unpack("<12x2i8xi", _take(file, 32))
     if (width, height) == (0, 0):
         return None
     check_frame_size(path, width, height)
     if compressed != 1:
-        raise InputError(f"RTK reads only compressed .xim files, and {path} is not. Export the scan compressed.")
-    if (table_bytes := _integer(file)) != (height - 1) * width // 4:
+        raise InputError(f"{path} is not compressed, as a scan's frames are. Move it elsewhere, or export again.")
+    table_at, pixels_at = _skip_counted(file), _skip_counted(file)
+    _take(file, 4)
+    _skip_counted(file, 4)  # The histogram.
+    properties = dict(_xim_property(file) for _ in range(_count(file)))
+    if missing := [name for name in XIM_PROPERTIES if name not in properties]:
+        raise InputError(f"{path} has no {missing[0].decode()}, so it is no kV projection. Move it elsewhere.")
+    source_deg, u_cm, v_cm, width_cm, height_cm = (properties[name] for name in XIM_PROPERTIES)
+    pitch_mm, offset_mm = (10 * width_cm, 10 * height_cm), (10 * u_cm, 10 * v_cm)
+    return Header(path, (width, height), pitch_mm, 180 - source_deg, table_at, pixels_at, offset_mm)
+
+
+def _xim_property(file: BinaryIO) -> tuple[bytes, float]:
+    """Its name and value. Text and arrays are passed over, and give NaN."""
+    if not 0 < (length := _count(file)) <= 256:
         raise EOFError
-    needed_bytes = _compressed_bytes(_take(file, table_bytes), width)
-    if (pixel_bytes := _integer(file)) < needed_bytes:
+    name, kind = _take(file, length), _count(file)
+    if kind in XIM_NUMBERS:
+        return name, XIM_NUMBERS[kind].unpack(_take(file, XIM_NUMBERS[kind].size))[0]
+    if kind not in XIM_COUNTED:
         raise EOFError
-    _skip(file, pixel_bytes + 4)
-    _skip(file, 4 * _integer(file))
-    if missing := XIM_PROPERTIES - {_xim_property(file) for _ in range(_integer(file))}:
-        raise InputError(f"{path} has no {min(missing).decode()}, so it is no kV projection. Move it elsewhere.")
-    return width, height
+    _skip_counted(file)
+    return name, np.nan
 
 
-def _xim_property(file: BinaryIO) -> bytes:
-    """Pass over one property, and return its name."""
-    if not 0 < (length := _integer(file)) <= 256:
-        raise EOFError
-    name, kind = _take(file, length), _integer(file)
-    _skip(file, _integer(file) if kind in XIM_COUNTED else XIM_FIXED_BYTES.get(kind, -1))
-    return name
+def _skip_counted(file: BinaryIO, item_bytes: int = 1) -> int:
+    """Pass over a count and that many items. Returns where they start."""
+    length, start = item_bytes * _count(file), file.tell()
+    file.seek(length - 1, 1)
+    _take(file, 1)
+    return start
 
 
-def _compressed_bytes(table: bytes, width: int) -> int:
-    """The first row and one more pixel are plain. The table's last entry stands for no pixel."""
-    coded = np.bincount(np.frombuffer(table, np.uint8), minlength=256) @ _CODED_BYTES
-    return 4 * (width + 1) + int(coded) - (1 << (table[-1] >> 6))
-
-
-def _integer(file: BinaryIO) -> int:
-    return int.from_bytes(_take(file, 4), "little", signed=True)
+def _count(file: BinaryIO) -> int:
+    return int.from_bytes(_take(file, 4), "little")
 
 
 def _take(file: BinaryIO, count: int) -> bytes:
@@ -143,8 +177,5 @@ def _take(file: BinaryIO, count: int) -> bytes:
     return data
 
 
-def _skip(file: BinaryIO, count: int) -> None:
-    if count < 0:
-        raise EOFError
-    file.seek(count - 1, 1)
-    _take(file, 1)
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is cut off or damaged. Copy or export the scan again.")

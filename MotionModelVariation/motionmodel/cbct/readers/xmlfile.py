@@ -1,12 +1,15 @@
 """Geometry XML files, read with messages that a user can act on."""
 
 import math
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 from enginekit.errors import InputError
 
 MAX_BYTES = 16 * 2**20
+POSITION_TAGS = ("patientposition", "patientorientation")
+POSITION_WORDS = re.compile(r"(h|f)(?:ead|eet)first(?:(s)upine|(p)rone|(d)ecubitus(?:(l)eft|(r)ight))")
 
 
 def read_xml(path: Path) -> ElementTree.Element:
@@ -27,6 +30,15 @@ def texts(element: ElementTree.Element) -> dict[str, str]:
     return {child.tag: (child.text or "").strip() for child in element}
 
 
+def patient_position(root: ElementTree.Element) -> str | None:
+    """As DICOM abbreviates it, if the file gives it in that way or in words."""
+    given = ((element.text or "").strip() for element in root.iter() if element.tag in POSITION_TAGS)
+    text = next(filter(None, given), "")
+    if words := POSITION_WORDS.fullmatch(re.sub(r"[\W_]", "", text.lower())):
+        text = words[1] + "f" + "".join(filter(None, words.groups()[1:]))
+    return text.upper() or None
+
+
 def number(values: dict[str, str], tags: tuple[str, ...], where: str, default: float | None = None) -> float:
     """The value of the first of ``tags`` that is present. ``where`` names the file and the frame."""
     text = next((values[tag.lower()] for tag in tags if tag.lower() in values), None)
@@ -34,10 +46,14 @@ def number(values: dict[str, str], tags: tuple[str, ...], where: str, default: f
         if default is None:
             raise InputError(f"{where} has no {tags[0]}. Export the scan again.")
         return default
+    return to_number(text, tags[0], where)
+
+
+def to_number(text: str, name: str, where: str) -> float:
     try:
         value = float(text.replace(",", "."))
     except ValueError:
         value = math.nan
     if not abs(value) < 1e15:
-        raise InputError(f"{where} has {text[:30]!r} for {tags[0]}, which is not a number. Export the scan again.")
+        raise InputError(f"{where} has {text[:30]!r} for {name}, which is not a number. Export the scan again.")
     return value
