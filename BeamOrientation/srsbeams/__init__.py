@@ -7,22 +7,14 @@ from enginekit.errors import InputError
 from srsbeams.settings import Patient, Sector, Settings, Training
 
 __all__ = ["InputError", "Patient", "Sector", "Settings", "Training"]
-_JOBS = {
-    "suggest": "suggest",
-    "compare": "compare",
-    "pool": "compare",
-    "train": "train",
-    "evaluate": "evaluate",
-    "demo": "demo",
-    "inspect": "inspect",
-    "sample": "inspect",
-}
+_JOBS = ("suggest", "compare", "pool", "train", "evaluate", "demo", "inspect", "sample")
+"""Each is the function of that name in the module of that name in ``pipeline``."""
 
 
 def __getattr__(name: str) -> Any:
     if name not in _JOBS:
         raise AttributeError(f"module 'srsbeams' has no attribute '{name}'")
-    return getattr(import_module(f"srsbeams.pipeline.{_JOBS[name]}"), name)
+    return getattr(import_module(f"srsbeams.pipeline.{name}"), name)
 
 
 def __dir__() -> list[str]:

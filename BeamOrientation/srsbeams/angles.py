@@ -1,16 +1,28 @@
 """Gantry and couch angles on the IEC 61217 scale. A set of beams is an array [n, 2] of (gantry, couch) in degrees."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from enginekit.errors import InputError
 from srsbeams.settings import Sector
 
+Degrees = TypeVar("Degrees", float, np.ndarray)
+
 STEP_DEG = 5
 FEWEST_CHOICES = 20
-SIGNS = {"HFS": (1, 1, 1), "HFP": (-1, -1, 1), "FFS": (-1, 1, -1), "FFP": (1, -1, -1)}
-"""What lying in each position does to the L, P and S components of a direction in the room."""
+LYING = {
+    "HFS": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "HFP": ((-1, 0, 0), (0, -1, 0), (0, 0, 1)),
+    "FFS": ((-1, 0, 0), (0, 1, 0), (0, 0, -1)),
+    "FFP": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+    "HFDL": ((0, -1, 0), (1, 0, 0), (0, 0, 1)),
+    "HFDR": ((0, 1, 0), (-1, 0, 0), (0, 0, 1)),
+    "FFDL": ((0, 1, 0), (1, 0, 0), (0, 0, -1)),
+    "FFDR": ((0, -1, 0), (-1, 0, 0), (0, 0, -1)),
+}
+"""For each position of the patient, in LPS: the couch's right as seen from its foot, down, and toward the gantry."""
 TEMPLATE = np.array(
     [(gantry, couch) for couch in (0, 45) for gantry in (210, 270, 330)]
     + [(gantry, couch) for couch in (315, 270) for gantry in (30, 90, 150)],
@@ -29,7 +41,7 @@ def beam_axes(beams: np.ndarray, position: str = "HFS") -> np.ndarray:
         [sin_c, np.zeros_like(sin_c), cos_c],
         [sin_g * cos_c, -cos_g, -sin_g * sin_c],
     ]
-    return np.ascontiguousarray(np.moveaxis(np.array(rows), -1, 0) * SIGNS[position])
+    return (np.moveaxis(np.array(rows), -1, 0).reshape(-1, 3) @ LYING[position]).reshape(-1, 3, 3)
 
 
 def to_source(beams: np.ndarray, position: str = "HFS") -> np.ndarray:
@@ -54,7 +66,7 @@ def allowed_beams(limits: Sequence[Sector]) -> np.ndarray:
     return beams
 
 
-def signed(degrees: np.ndarray) -> np.ndarray:
+def signed(degrees: Degrees) -> Degrees:
     """The same angles, from -180 up to 180."""
     return (degrees + 180) % 360 - 180
 

@@ -12,6 +12,8 @@ from srsbeams.solids import Solid, Volume, box_cc, spread_points
 MOST_TRIES = 2_000_000
 MOST_SURFACE_POINTS = 6000
 CRANIUM_MM = 130
+CASE_BYTES = 300e6
+"""What planning one lesion adds to the memory of the process, at most."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Region:
         found, tried, batch = np.empty((0, 3)), 0, 2 * count
         while len(found) < 0.7 * count and tried < MOST_TRIES:
             points = spread_points(solid.bounds_lps, batch, tried)
-            found, tried = np.concatenate([found, points[solid.contains(points)]]), tried + batch
+            found, tried = np.concatenate([found, points.compress(solid.contains(points), axis=0)]), tried + batch
             batch = min(tried * count // max(len(found), 1), MOST_TRIES) - tried
         if len(found) < 10:
             raise InputError(f"{solid.source}: the structure '{solid.name}' encloses no volume. Choose another.")
@@ -74,7 +76,7 @@ class Head:
     @cached_property
     def skin_lps(self) -> np.ndarray:
         """Both ends of every row of voxels. They span the head from any side."""
-        return self.density.points_where(self.inside ^ np.roll(self.inside, 1, axis=2))
+        return np.asfortranarray(self.density.points_where(self.inside ^ np.roll(self.inside, 1, axis=2)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """The ``srsbeams`` command line: its options. Nothing heavy is imported until a job runs."""
 
 import argparse
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,10 +14,7 @@ PLANS_HELP = "a folder of DICOM-RT plans with their structure sets, or a table w
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    with warnings.catch_warnings():
-        # pydicom's remarks on values that bend the standard quote those values, which may be a patient's name.
-        warnings.filterwarnings("ignore", module="pydicom")
-        return run_command(build_parser(), argv)
+    return run_command(build_parser(), argv)
 
 
 def build_parser() -> argparse.ArgumentParser:

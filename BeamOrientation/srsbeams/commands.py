@@ -117,7 +117,7 @@ def inspect(options: Namespace, progress: Progress) -> Outcome:
         for beam in plan["beams"]:
             stop = f" to {beam['gantry_stop_deg']:g}" if beam["kind"] == "arc" else ""
             rows.append([beam["name"], beam["kind"], f"{beam['gantry_deg']:g}{stop}", f"{beam['couch_deg']:g}"])
-        lines.append(_aligned(rows))
+        lines += [_aligned(rows), *([f"This plan {plan['problem']}."] if plan["problem"] else [])]
     return Outcome("\n".join([*lines, *(f"\n{path}: a dose" for path in found["doses"])]).strip(), found)
 
 
@@ -140,9 +140,16 @@ def _named_plans(texts: list[str], first: str = "") -> dict[str, str]:
     plans: dict[str, str] = {}
     for number, text in enumerate(texts, 1):
         name, _, path = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
-        name = name or (first if number == 1 else "") or Path(path).stem
+        name = name or (first if number == 1 else "") or _name_of(Path(path))
         plans[f"{name} {number}" if name in plans else name] = path
     return plans
+
+
+def _name_of(path: Path) -> str:
+    from srsbeams.io.headers import read_header, without_identity
+
+    header = read_header(path) if path.is_file() else None
+    return without_identity(path.stem, [header] if header else [])
 
 
 def _settings(options: Namespace) -> Settings:

@@ -26,6 +26,10 @@ FIGURES = {
     "couch_rms_percent": ("Couch RMS error (% of 360°)", 1),
     **{f"gamma_{level}_percent": (f"Gamma passed inside {level} % (%)", 1) for level in GAMMA_LEVELS},
 }
+FIGURES_NOTE = (
+    "Doses are in percent of the prescription. Modelled doses are scaled so that 95 % of it covers 99 % of the target. "
+    "Angle errors and gamma (2 %, 2 mm, axial slice through the isocentre) are against the first plan."
+)
 STRUCTURE_COLOURS = {
     "target": "#d62728",
     "brainstem": "#009e73",

@@ -9,12 +9,14 @@ from enginekit.errors import InputError
 
 NOT_FOR_TREATMENT = "Doses come from a simplified model for ranking beams. Not for treatment."
 SYNTHETIC_MODEL = "The model is synthetic: it learnt from made-up patients and the optimiser, not from a clinic."
+RESULT_VERSION = 1
+"""The format of ``result.json``."""
 MAX_BEAMS = 14
 USUAL_BEAMS = 12
 DOSE_RANGE_GY = (0.5, 200.0)
 MAX_HIDDEN_NEURONS = 128
 MACHINES = ("artiste", "synergy")
-POSITIONS = ("HFS", "HFP", "FFS", "FFP")
+POSITIONS = ("HFS", "HFP", "FFS", "FFP", "HFDL", "HFDR", "FFDL", "FFDR")
 NETWORKS = ("ann1", "ann2", "ann2-search", "ann3")
 ORGANS = {
     "brainstem": "Brain stem",

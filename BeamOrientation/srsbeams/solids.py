@@ -1,5 +1,6 @@
 """Shapes in LPS millimetres, however they were drawn, and values on a regular grid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -77,7 +78,7 @@ class Volume:
 
     def nearest(self, points_lps: np.ndarray) -> np.ndarray:
         """The value of the voxel that holds each point, and zero outside the grid."""
-        return _look_up(self.array, (points_lps - self.origin_lps) / self.spacing_mm)
+        return _look_up(self.array, ((points_lps[..., n] - self.origin_lps[n]) / self.spacing_mm for n in (2, 1, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ class Mask:
 
     def contains(self, points_lps: np.ndarray) -> np.ndarray:
         to_ijk = np.linalg.inv(self.ijk_to_lps)
-        return _look_up(self.voxels, points_lps @ to_ijk[:3, :3].T + to_ijk[:3, 3])
+        return _look_up(self.voxels, (points_lps @ row[:3] + row[3] for row in to_ijk[2::-1]))
 
 
 def spread_points(bounds_lps: np.ndarray, count: int, skip: int = 0) -> np.ndarray:
@@ -120,15 +121,20 @@ def spread_points(bounds_lps: np.ndarray, count: int, skip: int = 0) -> np.ndarr
 
     They are the multiples of (1/g, 1/g², 1/g³) modulo 1, where g⁴ = g + 1.
     """
-    turns = np.arange(skip + 0.5, skip + count)[:, None] * 1.2207440846057596 ** -np.arange(1.0, 4.0)
-    return bounds_lps[0] + (turns - np.floor(turns)) * (bounds_lps[1] - bounds_lps[0])
+    turns = 1.2207440846057596 ** -np.arange(1.0, 4.0)[:, None] * np.arange(skip + 0.5, skip + count)
+    turns -= np.floor(turns)
+    turns *= (bounds_lps[1] - bounds_lps[0])[:, None]
+    turns += bounds_lps[0][:, None]
+    return turns.T
 
 
 def box_cc(bounds_lps: np.ndarray) -> float:
     return float(np.prod(bounds_lps[1] - bounds_lps[0])) / 1000
 
 
-def _look_up(array: np.ndarray, ijk: np.ndarray) -> np.ndarray:
-    i, j, k = np.moveaxis(np.floor(ijk + 0.5).astype(np.intp), -1, 0)
-    inside = (i >= 0) & (j >= 0) & (k >= 0) & (i < array.shape[2]) & (j < array.shape[1]) & (k < array.shape[0])
-    return array[k * inside, j * inside, i * inside] * inside
+def _look_up(array: np.ndarray, kji: Iterable[np.ndarray]) -> np.ndarray:
+    flat, inside = np.intp(0), np.True_
+    for along, size in zip(kji, array.shape):
+        index = np.floor(along + 0.5).astype(np.intp)
+        flat, inside = flat * size + index, inside & (index >= 0) & (index < size)
+    return array.take(flat, mode="clip") * inside

@@ -1,11 +1,15 @@
+import numpy as np
 import pytest
 
+import srsbeams
+from beams.shapes import STORED_MODEL, changed
 from host.fixtures import app  # noqa: F401
 from srsbeams.anatomy.assembly import Anatomy
 from srsbeams.anatomy.names import find
+from srsbeams.angles import TEMPLATE
 from srsbeams.cli import main
-from srsbeams.io.dicom_export import write_synthetic_structures
-from srsbeams.pipeline.inspect import SAMPLE_PATIENT
+from srsbeams.io.dicom_export import PlanExport, write_plan, write_synthetic_structures
+from srsbeams.pipeline.sample import SAMPLE_PATIENT
 from srsbeams.settings import Patient
 from srsbeams.synthetic.heads import make_patient
 
@@ -25,6 +29,28 @@ def rtstruct(structures, tmp_path_factory):
     path = tmp_path_factory.mktemp("patient é 1") / "RS.dcm"
     write_synthetic_structures(path, structures, "TEST-1")
     return path
+
+
+@pytest.fixture(scope="session")
+def suggested(rtstruct, tmp_path_factory):
+    def name(dataset):
+        dataset.PatientName = "Secret^Name"
+        dataset.StructureSetROISequence[7].ROIName = "=<b>$x^$"
+
+    folder = tmp_path_factory.mktemp("suggestion")
+    named = changed(rtstruct, folder / "RS.dcm", name)
+    return srsbeams.suggest(srsbeams.Patient(named), "=<b>$x^$", 18, folder / "out", model=STORED_MODEL)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    return srsbeams.demo(tmp_path_factory.mktemp("demo"), lesions=24, held_out=2).folder.parent
+
+
+@pytest.fixture
+def plan(tmp_path):
+    write_plan(tmp_path / "RP.dcm", PlanExport("PTV", 18, np.array([1.0, 2, 3]), TEMPLATE[:3]), None)
+    return tmp_path / "RP.dcm"
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Shapes and files whose right answers are known."""
 
 import csv
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,23 @@ from pydicom import uid
 from enginekit.rtstruct import Structure
 
 STORED_MODEL = Path(__file__).with_name("model-v1")
+AXIAL = (1, 0, 0, 0, 1, 0)
+LESION = ("--target", "PTV_1", "--dose", 18)
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+def ramp(points):
+    return 30 + points @ [0.03, -0.02, 0.05]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def item(**attributes):
+    dataset = pydicom.Dataset()
+    dataset.update(attributes)
+    return dataset
 
 
 def circle(centre, radius, z, count=120):

@@ -4,13 +4,17 @@ from scipy.spatial.transform import Rotation
 
 from beams.shapes import collides
 from srsbeams import angles
-from srsbeams.settings import USUAL_LIMITS
+from srsbeams.settings import POSITIONS, USUAL_LIMITS
 
 ROOM_TO_LPS = {
     "HFS": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
     "HFP": [[-1, 0, 0], [0, 0, 1], [0, 1, 0]],
     "FFS": [[-1, 0, 0], [0, 0, -1], [0, -1, 0]],
     "FFP": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "HFDL": [[0, 0, -1], [-1, 0, 0], [0, 1, 0]],
+    "HFDR": [[0, 0, 1], [1, 0, 0], [0, 1, 0]],
+    "FFDL": [[0, 0, -1], [1, 0, 0], [0, -1, 0]],
+    "FFDR": [[0, 0, 1], [-1, 0, 0], [0, -1, 0]],
 }
 
 
@@ -34,6 +38,16 @@ def test_axes_are_the_rotations_of_iec_61217(position):
     for (gantry, couch), axes in zip(beams, angles.beam_axes(beams, position)):
         in_couch = Rotation.from_euler("z", couch, degrees=True).inv() * Rotation.from_euler("y", gantry, degrees=True)
         assert np.allclose(axes.T, ROOM_TO_LPS[position] @ in_couch.as_matrix())
+
+
+@pytest.mark.parametrize("position", POSITIONS)
+def test_each_position_is_what_its_name_says(position):
+    """Gantry 0 meets the side that faces up; gantry 90 with couch 270, the end that lies toward the gantry."""
+    up = {"S": (0, -1, 0), "P": (0, 1, 0), "DL": (-1, 0, 0), "DR": (1, 0, 0)}[position[2:]]
+    axes = angles.beam_axes(np.array([[0, 0], [90, 270]]), position)
+    assert np.allclose(axes[:, 2], [up, (0, 0, 1 if position[0] == "H" else -1)]) and np.allclose(
+        np.linalg.det(axes), 1
+    )
 
 
 def test_the_usual_limits():

@@ -1,10 +1,6 @@
 """The command line and the Python calls, from files to files."""
 
-import errno
 import json
-import os
-import shutil
-import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -14,37 +10,9 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-import srsbeams
-from beams.shapes import STORED_MODEL, beams_in, changed, collides, table, write_dose
-from enginekit.output import output_folder
-from enginekit.progress import Progress
+from beams.shapes import ENVIRONMENT, LESION, STORED_MODEL, beams_in, changed, collides, contents, table, write_dose
 from srsbeams.io.beam_tables import read_lesions, write_lesions
 from srsbeams.io.structures import read_structures
-from srsbeams.pipeline import results
-from srsbeams.pipeline.archive import Archive
-
-LESION = ("--target", "PTV_1", "--dose", 18)
-ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-
-
-@pytest.fixture(scope="module")
-def suggested(rtstruct, tmp_path_factory):
-    def name(dataset):
-        dataset.PatientName = "Secret^Name"
-        dataset.StructureSetROISequence[7].ROIName = "=<b>$x^$"
-
-    folder = tmp_path_factory.mktemp("suggestion")
-    named = changed(rtstruct, folder / "RS.dcm", name)
-    return srsbeams.suggest(srsbeams.Patient(named), "=<b>$x^$", 18, folder / "out", model=STORED_MODEL)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return srsbeams.demo(tmp_path_factory.mktemp("demo"), lesions=24, held_out=2).folder.parent
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_suggestion_shows_the_proposal_and_its_refinement(suggested):
@@ -145,44 +113,6 @@ def test_bad_input_is_named_and_leaves_nothing(refused, rtstruct, tmp_path):
         assert not (tmp_path / "out").exists()
 
 
-def test_faults_leave_earlier_results_whole(refused, rtstruct, suggested, tmp_path, monkeypatch):
-    def full(path, *_):
-        raise OSError(errno.ENOSPC, "No space left on device", str(path))
-
-    out = shutil.copytree(suggested.folder, tmp_path / "out")
-    before = contents(out)
-    with pytest.raises(KeyboardInterrupt), output_folder(out, "beam suggestion"):
-        assert "Another run is writing" in refused("suggest", rtstruct, *LESION, "--out", out)
-        raise KeyboardInterrupt
-    assert "replace the input" in refused("suggest", rtstruct, *LESION, "--edited", out / "beams.csv", "--out", out)
-    assert "holds other files" in refused("suggest", rtstruct, *LESION, "--out", rtstruct.parent)
-    monkeypatch.setattr(results, "write_volume", full)
-    assert "No space left" in refused("suggest", rtstruct, *LESION, "--out", out)
-    assert contents(out) == before
-
-
-def test_an_interrupt_inside_a_net_stops_training_and_writes_nothing(demo, tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("sklearn.neural_network.MLPClassifier._backprop", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        srsbeams.train(demo / "plans.csv", tmp_path / "model")
-    assert not (tmp_path / "model").exists()
-
-
-def test_a_killed_run_keeps_the_earlier_model_and_the_next_run_works(run, demo, tmp_path):
-    arguments = ["train", str(demo / "plans.csv"), "--out", str(tmp_path)]
-    run(*arguments, "--network=ann2")
-    before = (tmp_path / "weights.npz").read_bytes()
-    command = [sys.executable, "-m", "srsbeams", *arguments, "--progress=json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as worker:
-        next(line for line in worker.stdout if b"Training" in line)
-        worker.send_signal(signal.SIGKILL)
-    assert (tmp_path / "weights.npz").read_bytes() == before
-    assert "The best network is ann3 (synthetic)" in run(*arguments, "--network=ann3")
-
-
 def test_the_demo_sets_every_network_beside_the_baselines(demo):
     rows = table(demo / "evaluation" / "comparison.csv")
     networks = [f"{name} (synthetic)" for name in ("ann1", "ann2", "ann2-search", "ann3")]
@@ -209,54 +139,6 @@ def test_evaluation_leaves_out_what_the_model_has_seen(run, refused, demo, tmp_p
     (tmp_path / "again.csv").unlink()
     printed = run("evaluate", STORED_MODEL, demo / "plans.csv", "--out", tmp_path)
     assert "nearest plan" in printed and len(table(tmp_path / "comparison.csv")) == 24 * 5
-
-
-def test_an_archive_says_what_it_skips_and_why(refused, demo, tmp_path):
-    source = next((demo / "held-out").iterdir())
-    plan, folder = source / "plan-PTV_1.dcm", tmp_path / "2019" / "é x"
-    folder.mkdir(parents=True)
-
-    def variant(name, change, original=plan):
-        def renamed(dataset):
-            dataset.SOPInstanceUID = pydicom.uid.generate_uid()
-            change(dataset)
-
-        changed(original, folder / name, renamed)
-
-    def arc(dataset):
-        dataset.BeamSequence[0].ControlPointSequence[1].GantryAngle = 181
-
-    def elsewhere(dataset):
-        for beam in dataset.BeamSequence:
-            beam.ControlPointSequence[0].IsocenterPosition = [0, 0, 900]
-
-    changed(source / "structures.dcm", folder / "RS", lambda dataset: dataset.StructureSetROISequence.pop(1))
-    variant("organs", lambda dataset: None, source / "structures.dcm")
-    shutil.copy(plan, folder / "0")
-    shutil.copy(plan, folder / "0 copy")
-    (folder / "DICOMDIR").write_bytes(b"\0" * 128 + b"DICM")
-    variant("again", lambda dataset: None)
-    variant("arc", arc)
-    variant("elsewhere", elsewhere)
-    variant("frame", lambda dataset: setattr(dataset, "FrameOfReferenceUID", "1.2.3"))
-    variant("no dose", lambda dataset: delattr(dataset, "DoseReferenceSequence"))
-    variant("orphan", lambda dataset: delattr(dataset, "ReferencedStructureSetSequence"))
-    variant("prone", lambda dataset: setattr(dataset.PatientSetupSequence[0], "PatientPosition", "HFP"))
-    archive = Archive(tmp_path, 4.0, Progress())
-    [(lesion, case)] = archive
-    assert lesion.synthetic and "brainstem" in case.head.organs
-    reasons = ["same beams", "1 arcs", "in no PTV", "frames of", "neither a prescription", "not in the folder", "HFP"]
-    assert len(archive.skipped) == 7 and all(part in one.reason for part, one in zip(reasons, archive.skipped))
-    message = refused("train", tmp_path, "--out", tmp_path / "model")
-    assert "too few plans: 1 usable lesions" in message and "1 arcs" in message
-
-    named = pydicom.dcmread(archive_path := tmp_path / archive.skipped[1].source)
-    named.PatientName = "Phantom^Al"
-    archive_path.unlink()
-    named.save_as(tmp_path / f"RP.PHANTOM_Al.{named.PatientID}.final.dcm")
-    again = Archive(tmp_path, 4.0)
-    assert len(list(again)) == 1
-    assert [one.source for one in again.skipped if "1 arcs" in one.reason] == ["RP.…_….….final.dcm"]
 
 
 def test_help_imports_nothing_heavy():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 from beams.shapes import Formula, sphere
 from benchmarks.beams_dose_check import dose_of, errors_percent, square_field, tank
@@ -10,6 +11,7 @@ from srsbeams.comparison.gamma import pass_rates
 from srsbeams.comparison.metrics import Histogram, histograms, plan_figures
 from srsbeams.comparison.summary import summarise
 from srsbeams.dose.field import Aperture
+from srsbeams.dose.machine import load_machine
 from srsbeams.dose.plan import PlanDose
 from srsbeams.settings import DEFAULTS, MACHINES
 
@@ -46,6 +48,15 @@ def test_the_field_diverges_from_the_source():
         assert across[np.diff(profile).argmin()] == pytest.approx(20 * (1000 + deeper) / 1000, abs=0.4)
 
 
+def test_the_coarse_part_of_the_tables_follows_the_formula():
+    """In a tank the depth is known, and a Gaussian over a square is a product of error functions."""
+    machine, across = load_machine("artiste"), np.linspace(0, 90, 200)
+    field = square_field(tank(110), (0, 100, 0), (0, 0), 20, "artiste")
+    share = ndtr((10 - across[:, None]) / machine.sigma_mm) - ndtr((-10 - across[:, None]) / machine.sigma_mm)
+    wanted = (share * share[0] * machine.depth_curves(100 * np.hypot(1, across / 1000))).sum(axis=1)
+    assert dose_of(field, np.outer(across, [1, 0, 0])) == pytest.approx(wanted, rel=0.02, abs=0.0015)
+
+
 def test_dense_matter_counts_as_more_water():
     water, bone = tank(), tank()
     bone.density.array[:, 1:11] *= 2
@@ -57,7 +68,7 @@ def test_dense_matter_counts_as_more_water():
 
 def test_the_aperture_is_the_outline_plus_the_margin():
     points = np.random.default_rng(0).uniform(-8, 8, (20000, 2))
-    aperture = Aperture.around(points[np.hypot(*points.T) < 8], 3)
+    aperture = Aperture.around(points[np.hypot(*points.T) < 8].T, 3)
     assert np.sqrt(aperture.opening.sum() * aperture.pixel_mm**2 / np.pi) == pytest.approx(11, abs=0.25)
 
 

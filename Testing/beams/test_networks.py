@@ -33,7 +33,9 @@ def clinic(count, regions=(1,), seed=0):
 
 @pytest.fixture(scope="module")
 def network():
-    return training.train_network(training.Lessons.of(clinic(120)), coding.PUBLISHED_INPUTS["ann2"], Training())
+    return training.train_networks(
+        training.Lessons.of(clinic(120)), {"a": coding.PUBLISHED_INPUTS["ann2"]}, Training()
+    )["a"]
 
 
 def test_the_coding_is_the_papers():

@@ -11,6 +11,7 @@ from srsbeams.case import Region
 from srsbeams.comparison.metrics import Histogram
 from srsbeams.dose.plan import PlanDose
 from srsbeams.optimiser.candidates import find_candidates, through_cut_end
+from srsbeams.optimiser.pieces import pieces_of
 from srsbeams.optimiser.search import optimise, refine
 from srsbeams.settings import DEFAULTS, Patient, Sector, Settings
 from srsbeams.synthetic.heads import make_patient
@@ -58,6 +59,23 @@ def test_a_further_structure_is_spared(case):
         find_candidates(replace(case, head=replace(case.head, avoided=(in_the_way,))), DEFAULTS), 12, DEFAULTS
     )
     assert highest_gy(case, in_the_way, second) < highest_gy(case, in_the_way, first) / 3
+
+
+def test_separate_lesions_in_one_target_get_the_same_dose_and_the_organ_between_them_none():
+    lesions = [sphere("a", (0, -55, 20), 7, 14), sphere("b", (10, 50, 30), 4, 8)]
+    target, stem = (
+        replace(lesions[0], contours=[c for one in lesions for c in one.contours]),
+        sphere("Brainstem", (0, 0, 20), 10),
+    )
+    case = Anatomy([sphere("Body", (0, 0, 0), 90), stem], Patient(())).case(target, 18)
+    pieces = sorted(pieces_of(case.target), key=lambda piece: -piece.volume_cc)
+    assert [piece.volume_cc for piece in pieces] == pytest.approx([1.437, 0.268], rel=0.05)
+    candidates, centres = find_candidates(case, DEFAULTS), np.array([piece.centre_lps for piece in pieces])
+    assert centres == pytest.approx(np.array([(0, -55, 20), (10, 50, 30)]), abs=0.3)
+    dose = PlanDose(case, optimise(candidates, 12, DEFAULTS), DEFAULTS)
+    assert (
+        np.ptp(dose.at(centres)) < 0.1 * 18 and Histogram.of(case.head.organs["brainstem"], dose).highest_gy < 0.02 * 18
+    )
 
 
 def test_no_beam_enters_through_the_cut_end(case):

@@ -10,7 +10,7 @@ import numpy as np
 
 from srsbeams.angles import beam_axes
 from srsbeams.case import Head
-from srsbeams.dose.field import Aperture, Field
+from srsbeams.dose.field import Aperture, Field, offsets_from
 from srsbeams.dose.machine import load_machine
 from srsbeams.solids import Volume
 
@@ -32,8 +32,8 @@ def square_field(head, isocentre_lps, beam, side_mm, machine):
 
 
 def dose_of(field, offsets_mm):
-    offsets = np.ascontiguousarray(np.reshape(offsets_mm, (-1, 3)), np.float32)
-    dose = np.zeros(len(offsets), np.float32)
+    offsets = offsets_from(np.zeros(3), np.asarray(offsets_mm))
+    dose = np.zeros(offsets.shape[1], np.float32)
     field.add_to(dose, offsets)
     return dose
 

@@ -67,7 +67,9 @@ class Anatomy:
             if organ.solid.contains(region.points_lps[:2000]).any()
         ]
         if not target.contains(region.centre_lps):
-            notes.append("The target's centre, which is the isocentre, lies outside it. Plan separate lesions apart.")
+            notes.append(
+                "The target's centre, which is the isocentre, lies outside it. Lesions conform better if planned apart."
+            )
         return Case(self.head, region, dose_gy, tuple(map(self._target, nearest[:2])), (*self._notes, *notes))
 
     def _target(self, solid: Solid) -> Region:

@@ -72,22 +72,25 @@ def plan_figures(case: Case, dose: Dose, dvhs: dict[str, Histogram]) -> dict[str
 
 
 def _around_target(case: Case, dose: Dose, level_gy: float) -> tuple[np.ndarray, float]:
-    """Doses in the body throughout the box of the isodose that surrounds the target, and the cc that each stands for.
+    """Doses in the body throughout the isodose that surrounds the target, and the cc that each stands for.
 
-    An isodose that lies apart, around another lesion, stays outside the box.
+    An isodose that lies apart, around another lesion, is left out.
     """
-    bounds = case.target.solid.bounds_lps
-    grid = Volume.covering(bounds + np.array([[-SEARCH_MM], [SEARCH_MM]]), COARSE_MM)
-    points = grid.points()
-    pieces, _ = ndimage.label(_in_body(case, dose, points) >= 0.85 * level_gy, np.ones((3, 3, 3)))
-    touching = np.setdiff1d(grid.holding(pieces).nearest(case.target.points_lps[:2000]), 0)
-    reached = np.concatenate([points[np.isin(pieces, touching)], bounds])
-    box = np.array([reached.min(axis=0) - COARSE_MM, reached.max(axis=0) + COARSE_MM])
+    grid = Volume.covering(case.target.solid.bounds_lps + np.array([[-SEARCH_MM], [SEARCH_MM]]), COARSE_MM)
+    reached = _in_body(case, dose, grid.points()) >= 0.85 * level_gy
+    cells = np.rint((case.target.points_lps[:2000] - grid.origin_lps) / COARSE_MM).astype(int)
+    reached[target := tuple(cells.T[::-1])] = True
+    pieces, _ = ndimage.label(reached, np.ones((3, 3, 3)))
+    around = np.isin(pieces, np.unique(pieces[target]))
+    middles = grid.points_where(around)
+    box = np.array([middles.min(axis=0) - COARSE_MM, middles.max(axis=0) + COARSE_MM])
     count = int(SPILL_POINTS * np.clip(box_cc(box) / case.target.volume_cc / 30, 1, 8))
-    return _in_body(case, dose, spread_points(box, count)), box_cc(box) / count
+    points = spread_points(box, count)
+    near = grid.holding(ndimage.maximum_filter(around, 3)).nearest(points)
+    return _in_body(case, dose, points.compress(near, axis=0)), box_cc(box) / count
 
 
 def _in_body(case: Case, dose: Dose, points_lps: np.ndarray) -> np.ndarray:
     inside, doses = case.head.density.nearest(points_lps) > 0, np.zeros(points_lps.shape[:-1], np.float32)
-    doses[inside] = np.nan_to_num(dose.at(points_lps[inside]))
+    doses[inside] = np.nan_to_num(dose.at(points_lps.reshape(-1, 3).compress(inside.ravel(), axis=0)))
     return doses

@@ -1,18 +1,21 @@
 """One static field: its aperture, blurred by each pencil kernel, and the water-equivalent depth along its rays."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtr
 
 from srsbeams.case import Head
-from srsbeams.dose import kernels
+from srsbeams.dose.kernels import Table, add_dose, beams_eye_view, table_places, trace
 from srsbeams.dose.machine import SAD_MM, Machine
 
 PIXEL_MM = 0.5
 RAY_GAP_MM = 4.0
 RAY_STEP_MM = 2.0
+PENUMBRA_MM = 10.0
+"""How far beyond the aperture the tables stay fine."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,33 +28,43 @@ class Aperture:
 
     @classmethod
     def around(cls, outline_mm: np.ndarray, margin_mm: float) -> "Aperture":
-        """Everything within the margin of the points, [n, 2]."""
+        """Everything within the margin of the points, [2, n]."""
         half = int((np.abs(outline_mm).max() + margin_mm) / PIXEL_MM) + 2
         closed = np.ones((2 * half + 1, 2 * half + 1), bool)
-        u, v = np.rint(outline_mm.T / PIXEL_MM).astype(int) + half
-        closed[v, u] = False
+        u, v = (outline_mm / PIXEL_MM + (half + 0.5)).astype(np.int32)
+        closed.ravel()[v * len(closed) + u] = False
         return cls(np.clip(margin_mm / PIXEL_MM - distance_transform_edt(closed) + 0.5, 0, 1))
 
     @property
-    def edges_mm(self) -> np.ndarray:
-        return (np.arange(len(self.opening) + 1) - len(self.opening) / 2) * self.pixel_mm
+    def reach_mm(self) -> float:
+        return len(self.opening) * self.pixel_mm / 2
 
-    def blurred(self, sigmas_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The opening under each Gaussian, [k, n, n], on a grid that suits it; and those grids' pixels per mm."""
-        reaches = self.edges_mm[-1] + 4 * sigmas_mm
-        half = int(np.ceil(4 * (reaches / sigmas_mm).max()))
-        places = np.linspace(-reaches, reaches, 2 * half + 1).T
-        shares = np.diff(ndtr((self.edges_mm - places[..., None]) / sigmas_mm[:, None, None]))
-        return (shares @ self.opening @ shares.transpose(0, 2, 1)).astype(np.float32), (half / reaches).astype(
-            np.float32
-        )
+    def blurred(self, machine: Machine) -> Table:
+        """The opening under each of the machine's Gaussians."""
+        shares, fine_mm, gap_mm = _blurring(len(self.opening), self.pixel_mm, machine)
+        values = np.empty((shares.shape[1], shares.shape[1], len(shares)), np.float32)
+        for k, share in enumerate(shares):
+            values[..., k] = share @ self.opening.astype(np.float32) @ share.T
+        return Table(values, fine_mm, gap_mm)
 
 
-def beams_eye_view(offsets_mm: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """[n, 3]: offsets from the isocentre as (u, v), projected from the source to the isocentre plane, and w."""
-    view = offsets_mm @ axes.T
-    view[:, :2] *= SAD_MM / (SAD_MM - view[:, 2:])
-    return view
+def _fine_mm(reach_mm: float, gap_mm: float) -> float:
+    return float(np.ceil((reach_mm + PENUMBRA_MM) / gap_mm) * gap_mm)
+
+
+@lru_cache(32)
+def _blurring(pixels: int, pixel_mm: float, machine: Machine) -> tuple[np.ndarray, float, float]:
+    """[kernel, column, pixel]: how much of each Gaussian, about each column of a table, falls on each pixel."""
+    edges, gap_mm = (np.arange(pixels + 1) - pixels / 2) * pixel_mm, float(machine.sigma_mm.min() / 4)
+    places = table_places(fine_mm := _fine_mm(edges[-1], gap_mm), gap_mm, edges[-1] + 4 * machine.sigma_mm.max())
+    shares = np.diff(ndtr((edges - places[:, None]) / machine.sigma_mm[:, None, None]))
+    # Numbers that are too small for float32 would slow all arithmetic on them.
+    return np.where(shares > 1e-9, shares, 0).astype(np.float32), fine_mm, gap_mm
+
+
+def offsets_from(isocentre_lps: np.ndarray, points_lps: np.ndarray) -> np.ndarray:
+    """Points [..., 3] as the kernels take them: [3, n], float32."""
+    return np.array([along - origin for along, origin in zip(points_lps.reshape(-1, 3).T, isocentre_lps)], np.float32)
 
 
 class Field:
@@ -61,33 +74,32 @@ class Field:
         self, head: Head, isocentre_lps: np.ndarray, axes: np.ndarray, aperture: Aperture, machine: Machine
     ) -> None:
         self._axes, self._curves = axes.astype(np.float32), machine.depth_table
-        self._fluences, self._per_mm = aperture.blurred(machine.sigma_mm)
-        self._depths, self._fan = _depth_fan(head, isocentre_lps, axes)
-
-    def scale(self, factor: float) -> None:
-        self._fluences *= factor
-
-    def add_to(self, dose: np.ndarray, offsets_mm: np.ndarray) -> None:
-        """Add this field's dose at offsets from the isocentre. Both arrays are float32."""
-        kernels.add_dose(
-            dose, offsets_mm, self._axes, self._fluences, self._per_mm, self._depths, self._fan, self._curves
+        self._fluences = aperture.blurred(machine)
+        self._depths, self._first_w = _depth_fan(
+            head, isocentre_lps, self._axes, _fine_mm(aperture.reach_mm, RAY_GAP_MM)
         )
 
+    def scale(self, factor: float) -> None:
+        self._fluences.values[:] *= factor
 
-def _depth_fan(head: Head, isocentre_lps: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Depths along diverging rays that cover the head. One of them is the beam's axis."""
-    skin = beams_eye_view(head.skin_lps - isocentre_lps, axes).T.copy()
-    gaps = np.array([RAY_GAP_MM, RAY_GAP_MM, RAY_STEP_MM])
-    low, high = np.floor(skin.min(axis=1) / gaps) - 3, np.ceil(skin.max(axis=1) / gaps) + 3
-    u, v = (np.arange(low[axis], high[axis] + 1) * RAY_GAP_MM for axis in (0, 1))
-    rays = (u[None, :, None] * axes[0] + v[:, None, None] * axes[1]).reshape(-1, 3) / SAD_MM - axes[2]
-    first_w, density = high[2] * RAY_STEP_MM, head.density
-    starts = isocentre_lps + SAD_MM * axes[2] + (SAD_MM - first_w) * rays
-    depths = kernels.trace(
+    def add_to(self, dose: np.ndarray, offsets_mm: np.ndarray) -> None:
+        """Add this field's dose, in float32, at what ``offsets_from`` gives."""
+        add_dose(dose, offsets_mm, self._axes, self._fluences, self._depths, self._first_w, RAY_STEP_MM, self._curves)
+
+
+def _depth_fan(head: Head, isocentre_lps: np.ndarray, axes: np.ndarray, fine_mm: float) -> tuple[Table, float]:
+    """Depths along diverging rays that cover the head, and the w at which they start. One is the beam's axis."""
+    skin = beams_eye_view(offsets_from(isocentre_lps, head.skin_lps), axes)
+    places = table_places(fine_mm, RAY_GAP_MM, float(np.abs(skin[:2]).max()) + RAY_GAP_MM)
+    first, last = int(skin[2].max() / RAY_STEP_MM) + 4, int(skin[2].min() / RAY_STEP_MM) - 4
+    rays = (places[None, :, None] * axes[0] + places[:, None, None] * axes[1]).reshape(-1, 3) / SAD_MM - axes[2]
+    first_w, density = first * RAY_STEP_MM, head.density
+    starts = isocentre_lps + SAD_MM * axes[2].astype(float) + (SAD_MM - first_w) * rays
+    depths = trace(
         density.array,
         (starts - density.origin_lps) / density.spacing_mm,
         rays * RAY_STEP_MM / density.spacing_mm,
-        int(high[2] - low[2]) + 1,
+        first - last + 1,
     )
     depths *= density.spacing_mm
-    return depths.reshape(len(v), len(u), -1), np.array([[u[0], v[0], first_w], [1, 1, -1] / gaps], np.float32)
+    return Table(depths.reshape(len(places), len(places), -1), fine_mm, RAY_GAP_MM), first_w

@@ -13,6 +13,7 @@ import numpy as np
 
 SAD_MM = 1000.0
 MAX_DEPTH_MM = 512
+DEPTHS_PER_MM = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,8 @@ class Machine:
 
     @cached_property
     def depth_table(self) -> np.ndarray:
-        """The depth curves at every whole millimetre."""
-        return self.depth_curves(np.arange(MAX_DEPTH_MM + 2)).astype(np.float32)
+        """The depth curves in steps that are too small to need interpolating."""
+        return self.depth_curves(np.arange(MAX_DEPTH_MM * DEPTHS_PER_MM + 1) / DEPTHS_PER_MM).astype(np.float32)
 
 
 @cache

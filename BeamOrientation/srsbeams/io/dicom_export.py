@@ -1,5 +1,6 @@
 """Write an unapproved RTPLAN, and the structure sets of synthetic patients. No name is ever written."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +56,7 @@ def write_plan(path: Path, plan: PlanExport, based_on: Header | None) -> None:
                 _item(
                     DoseReferenceNumber=1,
                     DoseReferenceStructureType="SITE",
-                    DoseReferenceDescription=plan.target.replace("\\", "/")[:64],
+                    DoseReferenceDescription=_long_string(plan.target),
                     DoseReferenceType="TARGET",
                     TargetPrescriptionDose=f"{plan.dose_gy:.6g}",
                 )
@@ -81,7 +82,7 @@ def write_plan(path: Path, plan: PlanExport, based_on: Header | None) -> None:
 
 def write_synthetic_structures(path: Path, structures: Sequence[Structure], patient_id: str) -> Header:
     study, frame = uid.generate_uid(None), uid.generate_uid(None)
-    dataset = _object(uid.RTStructureSetStorage, "RTSTRUCT", Header(path, "", "", patient_id, study, "", frame), True)
+    dataset = _object(uid.RTStructureSetStorage, "RTSTRUCT", Header(path, "", "", patient_id, study, frame), True)
     numbered = list(enumerate(structures, 1))
     dataset.update(
         _item(
@@ -103,7 +104,7 @@ def write_synthetic_structures(path: Path, structures: Sequence[Structure], pati
         )
     )
     dataset.save_as(path, enforce_file_format=True)
-    return Header(path, "RTSTRUCT", dataset.SOPInstanceUID, patient_id, study, "", frame)
+    return Header(path, "RTSTRUCT", dataset.SOPInstanceUID, patient_id, study, frame)
 
 
 def _item(**attributes: Any) -> Dataset:
@@ -130,6 +131,13 @@ def _object(sop_class: uid.UID, modality: str, like: Header | None, synthetic: b
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     return dataset
+
+
+def _long_string(text: str) -> str:
+    """No backslash or control character, and at most 64 bytes: DICOM counts characters, but many programs do not."""
+    return (
+        re.sub(r"[\x00-\x1f\x7f]", " ", text.replace("\\", "/")).encode(errors="replace")[:64].decode(errors="ignore")
+    )
 
 
 def _decimals(values: np.ndarray) -> list[str]:

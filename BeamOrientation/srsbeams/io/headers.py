@@ -1,21 +1,24 @@
 """Find the DICOM objects in files and folders, whatever they are called."""
 
-import os
+import re
+import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
-import pydicom
 from pydicom.filereader import read_partial
 
+from enginekit.dicom import DAMAGE
 from enginekit.errors import InputError
+from enginekit.folders import files_below
 from enginekit.progress import SILENT, Progress
-from enginekit.rtstruct import DAMAGE
 
 MAX_FILES = 3_000_000
-MAX_NESTING = 32
 LAST_GROUP = 0x0020
+MODALITY_OR_DEFLATED = (b"\x08\0\x60\0", b"\0\x08\0\x60", b"1.2.840.10008.1.2.1.99")
+KEYWORDS = ("Modality", "SOPInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "PatientName")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,61 +28,54 @@ class Header:
     uid: str
     patient_id: str
     study_uid: str
-    series_uid: str
     frame_uid: str
     patient_name: str = field(default="", repr=False)
 
 
-def files_in(paths: Iterable[Path]) -> list[Path]:
-    """The files themselves, and all that lie below the folders, in order. Hidden ones are left out."""
+def find_headers(paths: Iterable[Path], modalities: tuple[str, ...], progress: Progress = SILENT) -> list[Header]:
+    """One for each DICOM object of those modalities. Stray files and second copies are passed over."""
     files: list[Path] = []
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        for file in _walk(path, 0, set()) if path.is_dir() else [path]:
-            files.append(file)
-            if len(files) > MAX_FILES:
-                raise InputError(f"{path} holds more than {MAX_FILES:,} files. Choose a part of it.")
-    return list(dict.fromkeys(files))
-
-
-def find_headers(paths: Iterable[Path], progress: Progress = SILENT) -> list[Header]:
-    """One for each DICOM object. Stray files and second copies are passed over."""
-    files = files_in(paths)
-    found: dict[str, Header] = {}
+        files += files_below(path, MAX_FILES) if path.is_dir() else [path]
+    found: dict[tuple[str, ...], Header] = {}
     for index, file in enumerate(files):
         if index % 200 == 0:
             progress(index / len(files), f"Looking through {len(files):,} files")
-        if header := read_header(file):
-            found.setdefault(header.uid or str(file), header)
+        if (header := read_header(file)) and header.modality in modalities:
+            # Some anonymisers give every patient's files the same UIDs.
+            found.setdefault((header.patient_id, header.modality, header.uid or str(file)), header)
     return list(found.values())
 
 
 def read_header(path: Path) -> Header | None:
     """None for a file that is not DICOM."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        if not _may_be_dicom(file):
+            return None
         try:
-            dataset = read_partial(file, lambda tag, *_: not 0 < tag.group <= LAST_GROUP, defer_size=4096, force=True)
-            return _header(path, dataset) if dataset.get("Modality") else None
+            dataset = read_partial(file, lambda tag, *_: not 0 < tag >> 16 <= LAST_GROUP, defer_size=4096, force=True)
+            values = [str(dataset.get(keyword) or "") for keyword in KEYWORDS]
         except DAMAGE:
             return None
+    return Header(path, *values) if values[0] else None
 
 
-def _header(path: Path, dataset: pydicom.Dataset) -> Header:
-    keywords = ("Modality", "SOPInstanceUID", "PatientID", "StudyInstanceUID", "SeriesInstanceUID")
-    return Header(
-        path, *(str(dataset.get(keyword) or "") for keyword in (*keywords, "FrameOfReferenceUID", "PatientName"))
-    )
+def _may_be_dicom(file: BinaryIO) -> bool:
+    """pydicom would take a file of zeros for endless empty elements, and spend a second on every two megabytes."""
+    start = file.read(1 << 14)
+    file.seek(0)
+    return any(mark in start for mark in MODALITY_OR_DEFLATED)
 
 
-def _walk(folder: Path, depth: int, seen: set[Path]) -> Iterator[Path]:
-    if depth > MAX_NESTING:
-        raise InputError(f"{folder} lies more than {MAX_NESTING} folders deep. Move the files higher up.")
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.is_dir() and not entry.name.startswith("."):
-            yield from _walk(Path(entry.path), depth + 1, seen)
-        elif entry.is_file() and not entry.name.startswith("."):
-            yield Path(entry.path)
+def without_identity(text: str, headers: Iterable[Header]) -> str:
+    """Clinics name files after patients, and results get shared, so each ID and each part of a name becomes "…"."""
+    parts = {part for one in headers for part in (one.patient_id.strip(), *re.split(r"[\W_]+", one.patient_name))}
+    longest_first = sorted((part for part in parts if len(part) > 1), key=len, reverse=True)
+    # A short name is also a piece of ordinary words, so it counts only where it stands alone.
+    patterns = [
+        re.escape(part) if len(part) > 3 else rf"(?<![^\W_]){re.escape(part)}(?![^\W_])" for part in longest_first
+    ]
+    # macOS stores an accent in a file's name apart from its letter.
+    return re.sub("|".join(patterns) or "(?!)", "…", unicodedata.normalize("NFC", text), flags=re.IGNORECASE)

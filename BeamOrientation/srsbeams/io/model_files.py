@@ -1,6 +1,5 @@
 """A trained model as a folder: ``model.json``, the weights as plain arrays, and the lesions that it has seen."""
 
-import hashlib
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from enginekit.errors import InputError
+from enginekit.folders import file_digest
 from enginekit.output import require_whole
 from enginekit.records import read_record, software_versions, write_record
 from srsbeams.io.beam_tables import read_lesions, write_lesions
@@ -21,6 +21,7 @@ MAX_WEIGHT_BYTES = 256 << 20
 DAMAGE = (
     ValueError,
     LookupError,
+    OverflowError,
     TypeError,
     AttributeError,
     EOFError,
@@ -44,7 +45,7 @@ def write_model(folder: Path, model: Model, facts: dict[str, Any]) -> None:
         "best": model.best,
         "lesions": len(model.lesions),
         **facts,
-        "weights_sha256": _digest(folder / "weights.npz"),
+        "weights_sha256": file_digest(folder / "weights.npz"),
         "networks": {
             name: {"inputs": network.inputs, "ranges": network.ranges, "groups": network.groups}
             for name, network in model.networks.items()
@@ -64,7 +65,7 @@ def read_model(path: Path) -> Model:
     try:
         with zipfile.ZipFile(blamed) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
-        _require(unpacked <= MAX_WEIGHT_BYTES and _digest(blamed) == record.get("weights_sha256"))
+        _require(unpacked <= MAX_WEIGHT_BYTES and file_digest(blamed) == record.get("weights_sha256"))
         with np.load(blamed, allow_pickle=False) as arrays:
             blamed = folder / "model.json"
             networks = {name: _network(name, entry, arrays) for name, entry in record["networks"].items()}
@@ -91,8 +92,3 @@ def _network(name: str, entry: dict[str, Any], arrays: Any) -> Network:
 def _require(holds: object) -> None:
     if not holds:
         raise ValueError
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

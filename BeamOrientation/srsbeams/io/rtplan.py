@@ -1,46 +1,46 @@
 """Read an RTPLAN: its beams, what kind each is, and what was prescribed."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pydicom
+from pydicom import Dataset
 
-from enginekit.rtstruct import open_dicom
-from srsbeams.angles import signed
+from enginekit.dicom import open_dicom
+from enginekit.errors import InputError
+from enginekit.rtstruct import Structure
+from srsbeams.io.rtbeam import Beam, read_beam
 
 SYNTHETIC_MAKER = "srsbeams synthetic cohort"
+MAX_PLAN_BEAMS = 1000
 SAME_ISOCENTRE_MM = 2.0
-ARC_STEP_DEG = 10.0
-LEAST_ARC_DEG = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Beam:
-    name: str
-    kind: str
-    """static, arc or set-up."""
-    path: np.ndarray
-    """[control point, 2]: gantry and couch, counted on past 360 or below 0 as they turn."""
-    isocentre_lps: np.ndarray
-    dose_gy: float
-    """Over all fractions; zero where the plan does not say."""
-
-    def fields(self) -> np.ndarray:
-        """[n, 2]: the beam itself, or for an arc a static field in the middle of every 10°."""
-        if self.kind != "arc":
-            return self.path[:1] % 360
-        turned = np.append(0, np.cumsum(np.abs(np.diff(self.path, axis=0)).max(axis=1)))
-        count = max(1, round(turned[-1] / ARC_STEP_DEG))
-        places = (np.arange(count) + 0.5) * turned[-1] / count
-        return np.column_stack([np.interp(places, turned, angles) for angles in self.path.T]) % 360
+NEAR_ISOCENTRE_MM = 10.0
+NOT_FOR_A_PATIENT = ("VERIFICATION", "MACHINE_QA", "SERVICE")
 
 
 @dataclass(frozen=True, eq=False)
 class Prescription:
-    name: str
     dose_gy: float
+    """Over all fractions."""
+    name: str
+    roi_number: int | None
     point_lps: np.ndarray | None
+
+    def structure(self, structures: Sequence[Structure]) -> Structure | None:
+        numbered = [one for one in structures if self.roi_number is not None and one.number == self.roi_number]
+        named = [one for one in structures if one.name.casefold() == self.name.casefold()]
+        return next((one for one in numbered or named if not one.problem), None)
+
+    def reaches(self, isocentre_lps: np.ndarray, structures: Sequence[Structure]) -> bool | None:
+        """Whether its point or its structure is at the isocentre. None if it has neither."""
+        if self.point_lps is not None:
+            return bool(np.linalg.norm(self.point_lps - isocentre_lps) < NEAR_ISOCENTRE_MM)
+        if structure := self.structure(structures):
+            nearest = np.clip(isocentre_lps, *structure.bounds_lps)
+            return bool(np.linalg.norm(nearest - isocentre_lps) < NEAR_ISOCENTRE_MM)
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,31 +49,35 @@ class Plan:
     frame_uid: str
     structure_set_uid: str
     position: str
+    """Empty where the plan does not say."""
     beams: tuple[Beam, ...]
     prescriptions: tuple[Prescription, ...]
     synthetic: bool
-    rejected: bool
+    problem: str
+    """Why its angles cannot be used, if they cannot, as in "has no treatment beams"."""
+    unused: str
+    """Why no patient was treated with it, if the plan says so."""
 
     def isocentres(self) -> list[list[Beam]]:
         """The treatment beams, grouped by their isocentre."""
         groups: list[list[Beam]] = []
-        for beam in (beam for beam in self.beams if beam.kind != "set-up"):
-            near = [g for g in groups if np.linalg.norm(g[0].isocentre_lps - beam.isocentre_lps) < SAME_ISOCENTRE_MM]
-            if near:
-                near[0].append(beam)
+        for beam in (beam for beam in self.beams if beam.kind != "set-up" and not beam.problem):
+            near = (g for g in groups if np.linalg.norm(g[0].isocentre_lps - beam.isocentre_lps) < SAME_ISOCENTRE_MM)
+            if group := next(near, None):
+                group.append(beam)
             else:
                 groups.append([beam])
         return groups
 
-    def dose_gy(self, target: str, beams: list[Beam]) -> float:
-        """The prescription by the target's name, by position, or the only one; or else what the beams add up to."""
-        named = [one for one in self.prescriptions if one.name.casefold() == target.casefold()]
-        placed = [
-            one
-            for one in self.prescriptions
-            if one.point_lps is not None and np.linalg.norm(one.point_lps - beams[0].isocentre_lps) < 10
-        ]
-        doses = {one.dose_gy for one in named or placed or self.prescriptions}
+    def dose_gy(self, target: str, beams: list[Beam], structures: Sequence[Structure]) -> float:
+        """The prescription that fits the target best, if just one dose does; or else what the beams add up to."""
+        reaching = [(one, one.reaches(beams[0].isocentre_lps, structures)) for one in self.prescriptions]
+        fitting = (
+            [one for one in self.prescriptions if (own := one.structure(structures)) and own.name == target]
+            or [one for one, reaches in reaching if reaches]
+            or [one for one, reaches in reaching if reaches is None or len(self.isocentres()) == 1]
+        )
+        doses = {one.dose_gy for one in fitting}
         return doses.pop() if len(doses) == 1 else sum(beam.dose_gy for beam in beams)
 
 
@@ -84,63 +88,81 @@ def fields_of(beams: list[Beam]) -> np.ndarray:
 
 def read_plan(path: Path) -> Plan:
     with open_dicom(path, "RTPLAN") as dataset:
-        delivered = {
-            int(entry.ReferencedBeamNumber): (entry, int(group.get("NumberOfFractionsPlanned") or 1))
-            for group in dataset.get("FractionGroupSequence") or []
-            for entry in group.get("ReferencedBeamSequence") or []
-        }
-        beams = [
-            _beam(item, *delivered.get(int(item.BeamNumber), (pydicom.Dataset(), 1)))
-            for item in dataset.get("BeamSequence") or []
-        ]
-        sets, setups = dataset.get("ReferencedStructureSetSequence"), dataset.get("PatientSetupSequence")
+        items = dataset.get("BeamSequence") or []
+        if len(items) > MAX_PLAN_BEAMS:
+            raise InputError(f"{path} has more than {MAX_PLAN_BEAMS:,} beams. Choose another plan.")
+        doses = _delivered_gy(dataset)
+        beams = tuple(read_beam(item, doses.get(int(item.BeamNumber)) if doses else 0.0) for item in items)
+        positions = _positions(dataset, [item for item, beam in zip(items, beams) if beam.kind != "set-up"])
+        sets = dataset.get("ReferencedStructureSetSequence")
         return Plan(
             path,
             str(dataset.get("FrameOfReferenceUID") or ""),
             str(sets[0].ReferencedSOPInstanceUID) if sets else "",
-            str(setups[0].get("PatientPosition") or "HFS") if setups else "HFS",
-            tuple(beams),
-            tuple(
-                Prescription(
-                    str(item.get("DoseReferenceDescription") or ""),
-                    float(item.TargetPrescriptionDose),
-                    _point(item.get("DoseReferencePointCoordinates")),
-                )
-                for item in dataset.get("DoseReferenceSequence") or []
-                if item.get("TargetPrescriptionDose")
-            ),
+            min(positions, default=""),
+            beams,
+            _prescriptions(dataset),
             dataset.get("Manufacturer") == SYNTHETIC_MAKER,
-            dataset.get("ApprovalStatus") == "REJECTED",
+            _problem(dataset, beams, positions),
+            _unused(dataset),
         )
 
 
-def _point(values: list | None) -> np.ndarray | None:
-    return np.array(values, float).reshape(3) if values else None
+def _delivered_gy(dataset: Dataset) -> dict[int, float]:
+    """By beam number, the dose over all fraction groups: zero where it is not stated. Other beams are not delivered.
+
+    Some planning systems list set-up fields as treatment beams, and tell them apart only by their lack of a meterset.
+    """
+    entries = [
+        (entry, int(group.get("NumberOfFractionsPlanned") or 1))
+        for group in dataset.get("FractionGroupSequence") or []
+        for entry in group.get("ReferencedBeamSequence") or []
+    ]
+    metered = [(entry, fractions) for entry, fractions in entries if entry.get("BeamMeterset")]
+    doses: dict[int, float] = defaultdict(float)
+    for entry, fractions in metered or entries:
+        doses[int(entry.ReferencedBeamNumber)] += float(entry.get("BeamDose") or 0) * fractions
+    return doses
 
 
-def _beam(item: pydicom.Dataset, delivery: pydicom.Dataset, fractions: int) -> Beam:
-    """A control point states only what has changed. The direction says which way round the next angle is reached."""
-    points = item.ControlPointSequence
-    treats = (item.get("TreatmentDeliveryType") or "TREATMENT") in ("TREATMENT", "CONTINUATION")
-    treats = treats and delivery.get("BeamMeterset") != 0
-    gantry, couch = float(points[0].GantryAngle), float(points[0].get("PatientSupportAngle") or 0)
-    path, direction = [], "NONE"
-    for point in points:
-        if (angle := point.get("GantryAngle")) is not None:
-            turn = float(angle) - gantry
-            short = float(signed(np.array(turn)))
-            gantry += short if abs(short) < 0.01 else {"CW": turn % 360, "CC": -(-turn % 360)}.get(direction, short)
-        if (angle := point.get("PatientSupportAngle")) is not None:
-            couch += float(signed(np.array(float(angle) - couch)))
-        direction = point.get("GantryRotationDirection") or direction
-        path.append((gantry, couch))
-    isocentre = _point(points[0].get("IsocenterPosition"))
-    if not np.isfinite(path).all() or (isocentre is not None and not np.isfinite(isocentre).all()):
-        raise ValueError("an angle or a position is not a number")
-    return Beam(
-        str(item.get("BeamName") or item.BeamNumber),
-        "set-up" if not treats else "arc" if np.ptp(path, axis=0).max() > LEAST_ARC_DEG else "static",
-        np.array(path),
-        np.full(3, np.nan) if isocentre is None else isocentre,
-        float(delivery.get("BeamDose") or 0) * fractions,
-    )
+def _positions(dataset: Dataset, treating: list[Dataset]) -> set[str]:
+    """How the patient lies for these beams. Each may name a set-up of its own."""
+    setups = {
+        setup.get("PatientSetupNumber"): str(
+            setup.get("PatientPosition") or setup.get("PatientAdditionalPosition") or ""
+        )
+        for setup in dataset.get("PatientSetupSequence") or []
+    }
+    used = {item.get("ReferencedPatientSetupNumber") for item in treating} & setups.keys()
+    return {setups[number] for number in used or setups} - {""}
+
+
+def _prescriptions(dataset: Dataset) -> tuple[Prescription, ...]:
+    """A target's dose stands in the plan as a whole, or in each fraction group."""
+    in_groups: dict[int, float] = defaultdict(float)
+    for group in dataset.get("FractionGroupSequence") or []:
+        for entry in group.get("ReferencedDoseReferenceSequence") or []:
+            in_groups[entry.get("ReferencedDoseReferenceNumber")] += float(entry.get("TargetPrescriptionDose") or 0)
+    found = []
+    for item in dataset.get("DoseReferenceSequence") or []:
+        dose_gy = float(item.get("TargetPrescriptionDose") or in_groups[item.get("DoseReferenceNumber")])
+        if dose_gy and item.get("DoseReferenceType") != "ORGAN_AT_RISK":
+            point, name = item.get("DoseReferencePointCoordinates"), str(item.get("DoseReferenceDescription") or "")
+            point_lps = np.array(point, float).reshape(3) if point else None
+            found.append(Prescription(dose_gy, name, item.get("ReferencedROINumber"), point_lps))
+    return tuple(found)
+
+
+def _problem(dataset: Dataset, beams: Sequence[Beam], positions: set[str]) -> str:
+    treating = [beam for beam in beams if beam.kind != "set-up"]
+    if not treating:
+        return "is a plan for ion beams" if "IonBeamSequence" in dataset else "has no treatment beams"
+    if len(positions) > 1:
+        return f"has beams for several positions of the patient: {', '.join(sorted(positions))}"
+    return next((f"has a beam, '{beam.name}', that {beam.problem}" for beam in treating if beam.problem), "")
+
+
+def _unused(dataset: Dataset) -> str:
+    if dataset.get("ApprovalStatus") == "REJECTED":
+        return "was rejected"
+    return "is for quality assurance, not for a patient" if dataset.get("PlanIntent") in NOT_FOR_A_PATIENT else ""

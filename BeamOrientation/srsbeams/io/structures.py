@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from enginekit.dicom import MAX_FILE_BYTES
 from enginekit.errors import InputError
+from enginekit.room import require_memory
 from enginekit.rtstruct import read_structure_set
 from srsbeams.io.headers import find_headers
 from srsbeams.solids import Solid
 
+MEMORY_PER_FILE_BYTE = 6
 IMAGE_ENDINGS = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 
 
@@ -22,7 +25,7 @@ def read_structures(paths: Sequence[Path]) -> list[Solid]:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
         if path.is_dir():
-            sets = [header.path for header in find_headers([path]) if header.modality == "RTSTRUCT"]
+            sets = [header.path for header in find_headers([path], ("RTSTRUCT",))]
             if not sets:
                 raise InputError(f"{path} holds no DICOM structure set. Choose an RTSTRUCT or a .seg.nrrd file.")
             solids += read_structures(sets)
@@ -31,6 +34,8 @@ def read_structures(paths: Sequence[Path]) -> list[Solid]:
 
             solids += read_masks(path)
         else:
+            if (size := path.stat().st_size) <= MAX_FILE_BYTES:
+                require_memory(MEMORY_PER_FILE_BYTE * size, f"Reading {path}", "Export fewer structures")
             solids += read_structure_set(path).structures
     if all(solid.problem for solid in solids):
         problem = f" ('{solids[0].name}' {solids[0].problem})" if solids else ""

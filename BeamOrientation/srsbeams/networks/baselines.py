@@ -1,5 +1,7 @@
 """What a network has to beat."""
 
+import zlib
+
 import numpy as np
 
 from srsbeams.angles import TEMPLATE, delivery_order
@@ -9,7 +11,6 @@ from srsbeams.lesions import INPUTS, Lesion, centres_of
 class Baselines:
     def __init__(self, past: list[Lesion]) -> None:
         self._past, self._places = past, np.array([_place(lesion) for lesion in past])
-        self._rng = np.random.default_rng(0)
 
     def plans(self, lesion: Lesion, allowed: np.ndarray) -> dict[str, np.ndarray]:
         """The template; the past plan closest in position and diameter; and as many random beams as it really had.
@@ -18,7 +19,8 @@ class Baselines:
         """
         nearest = self._past[int(np.linalg.norm(self._places - _place(lesion), axis=1).argmin())]
         solid_angles = np.abs(np.sin(np.radians(allowed[:, 0]))) + 0.01
-        random = self._rng.choice(allowed, len(lesion.beams), replace=False, p=solid_angles / solid_angles.sum())
+        rng = np.random.default_rng(zlib.crc32(np.nan_to_num(lesion.inputs).tobytes()))
+        random = rng.choice(allowed, len(lesion.beams), replace=False, p=solid_angles / solid_angles.sum())
         return {"template": TEMPLATE, "nearest plan": nearest.beams, "random": delivery_order(random)}
 
 

@@ -1,6 +1,7 @@
 """Train the nets with scikit-learn."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from enginekit.progress import SILENT, Progress
 from srsbeams.lesions import REGION, Lesion
 from srsbeams.networks.coding import OUTPUTS, encode_beams, encode_inputs, input_ranges
 from srsbeams.networks.network import Network, Weights, select
-from srsbeams.settings import MAX_BEAMS, Training
+from srsbeams.settings import Training
+from srsbeams.workers import share_out
 
 LEARNING_RATE = 0.01
 MOST_EPOCHS = 1000
@@ -55,17 +57,34 @@ def split_by_patient(lesions: list[Lesion], seed: int) -> tuple[list[Lesion], li
     )
 
 
-def train_network(lessons: Lessons, names: tuple[str, ...], training: Training, progress: Progress = SILENT) -> Network:
-    values = select(lessons.inputs, names)
-    ranges = input_ranges(values)
+def train_networks(
+    lessons: Lessons, inputs: Mapping[str, tuple[str, ...]], training: Training, progress: Progress = SILENT
+) -> dict[str, Network]:
+    """``inputs`` names each network's inputs."""
+    ranges, tasks = {}, []
+    for name, names in inputs.items():
+        values = select(lessons.inputs, names)
+        ranges[name] = input_ranges(values)
+        tasks += [(values[rows], ranges[name], digits) for rows, digits in zip(lessons.members, lessons.digits)]
+    trained = iter(share_out(lambda task: _fit_group(*task, training), tasks, progress, "Training a region's nets"))
+    return {
+        name: Network(names, ranges[name], lessons.groups, _stacked([next(trained) for _ in lessons.members]))
+        for name, names in inputs.items()
+    }
+
+
+def _stacked(some: Sequence[Weights]) -> Weights:
+    return Weights(*(np.array(arrays, np.float16) for arrays in zip(*some)))
+
+
+def _fit_group(values: np.ndarray, ranges: np.ndarray, digits: np.ndarray, training: Training) -> Weights:
+    """The nets of one group of regions, for every beam and both angles."""
     neurons = encode_inputs(values, ranges).reshape(len(values), -1)
-    nets = []
     # The matrices are so small that threads and repeated checks of the same input only cost time.
     with threadpool_limits(1), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for rows, digits in progress.each(list(zip(lessons.members, lessons.digits)), "Training a region's nets"):
-            nets += [_fit(neurons[rows], answers, training) for answers in digits.reshape(len(rows), -1).T]
-    arrays = (np.array(some, np.float16).reshape(-1, MAX_BEAMS, 2, *some[0].shape) for some in zip(*nets))
-    return Network(names, ranges, lessons.groups, Weights(*arrays))
+        return _stacked(
+            [_stacked([_fit(neurons, one, training) for one in beam]) for beam in digits.transpose(1, 2, 0)]
+        )
 
 
 def _fit(neurons: np.ndarray, answers: np.ndarray, training: Training) -> Weights:

@@ -9,10 +9,13 @@ from scipy.special import chndtr
 from enginekit.errors import InputError
 from srsbeams.angles import FEWEST_CHOICES, allowed_beams, beam_axes, to_source, within_limits
 from srsbeams.case import Case, Region
+from srsbeams.dose.field import offsets_from
 from srsbeams.dose.kernels import trace
 from srsbeams.dose.machine import SAD_MM, load_machine
 from srsbeams.optimiser import kernels
+from srsbeams.optimiser.pieces import Piece, pieces_of
 from srsbeams.settings import Settings
+from srsbeams.solids import Volume
 
 ORGAN_WEIGHTS = {"brainstem": 1.0, "chiasm": 0.6, "eye_right": 0.3, "eye_left": 0.3}
 OTHER_WEIGHT = 0.5
@@ -30,7 +33,9 @@ class Candidates:
     beams: np.ndarray
     directions: np.ndarray
     depths_mm: np.ndarray
-    """Water-equivalent, to the isocentre."""
+    """Water-equivalent, to the target's centre, or averaged over its pieces."""
+    piece_doses: np.ndarray
+    """[candidate, piece of the target], as shares of the target's mean dose."""
     doses: np.ndarray
     """[candidate, point], as shares of the dose at the isocentre. The points run organ after organ."""
     organ_ends: np.ndarray
@@ -74,52 +79,63 @@ def find_candidates(case: Case, settings: Settings) -> Candidates:
             "Widen the limits, or check the patient's position."
         )
     axes, isocentre = beam_axes(beams, case.head.position), case.isocentre_lps
-    points = [_watched_points(region, isocentre) for region in case.spared.values()]
-    machine = load_machine(settings.machine)
-    doses = kernels.organ_doses(
-        axes.astype(np.float32),
-        _columns(_extreme_points(case.target.with_surface_lps - isocentre, axes[::7])),
-        _columns(np.concatenate([np.empty((0, 3)), *points]) - isocentre),
-        _profile(case.target, settings),
-        machine.attenuation_per_mm[0] + 2 / SAD_MM,
-    )
-    density, directions = case.head.density, axes[:, 2].copy()
-    starts = np.tile((isocentre - density.origin_lps) / density.spacing_mm, (len(beams), 1))
-    depths = trace(density.array, starts, directions, int(LONGEST_PATH_MM / density.spacing_mm))[:, -1]
+    machine, pieces = load_machine(settings.machine), pieces_of(case.target)
+    points = [_watched_points(region, pieces) for region in case.spared.values()]
+    offsets = offsets_from(isocentre, np.concatenate([np.empty((0, 3)), *points]))
+    doses = np.zeros((len(beams), offsets.shape[1]), np.float32)
+    for piece in pieces:
+        outline = _extreme_points(offsets_from(isocentre, piece.points_lps), axes[::7])
+        profile, mu = _profile(piece.volume_cc, settings), machine.attenuation_per_mm[0] + 2 / SAD_MM
+        np.maximum(doses, kernels.organ_doses(axes.astype(np.float32), outline, offsets, profile, mu), out=doses)
+    directions, volumes = axes[:, 2].copy(), np.array([piece.volume_cc for piece in pieces])
+    depths = np.column_stack([_depths_mm(case.head.density, piece.centre_lps, directions) for piece in pieces])
+    distances = SAD_MM - directions @ np.transpose([piece.centre_lps - isocentre for piece in pieces])
+    outputs = np.array([_coverage(cc, np.zeros(1), settings)[0] for cc in volumes])
+    piece_doses = (machine.depth_curves(depths) * outputs).sum(axis=2) / distances**2
     return Candidates(
         beams,
         directions,
-        depths.astype(float) * density.spacing_mm,
+        np.average(depths, axis=1, weights=volumes),
+        piece_doses / np.average(piece_doses, axis=1, weights=volumes, keepdims=True),
         doses,
         np.cumsum([len(some) for some in points], dtype=np.int64),
         np.array([ORGAN_WEIGHTS.get(key, OTHER_WEIGHT) for key in case.spared], float),
     )
 
 
-def _columns(points: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(points.T, np.float32)
+def _depths_mm(density: Volume, point_lps: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    starts = np.tile((point_lps - density.origin_lps) / density.spacing_mm, (len(directions), 1))
+    depths = trace(density.array, starts, directions, int(LONGEST_PATH_MM / density.spacing_mm))[:, -1]
+    return depths.astype(float) * density.spacing_mm
 
 
 def _extreme_points(offsets: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The points that reach farthest along some of the beams' axes: nearly the corners of the convex hull."""
-    some = axes[:: 1 + len(axes) // 24].reshape(-1, 3).astype(np.float32)
-    reach = some @ _columns(offsets)
-    return offsets[np.union1d(reach.argmax(axis=1), reach.argmin(axis=1))]
+    """The points, [3, n], that reach farthest along some of the beams' axes: nearly the corners of the convex hull."""
+    reach = axes[:: 1 + len(axes) // 24].reshape(-1, 3).astype(np.float32) @ offsets
+    return offsets.take(np.union1d(reach.argmax(axis=1), reach.argmin(axis=1)), axis=1)
 
 
-def _watched_points(region: Region, isocentre_lps: np.ndarray) -> np.ndarray:
+def _watched_points(region: Region, pieces: list[Piece]) -> np.ndarray:
     """A few hundred points: in each cell of a coarse grid that the surface meets, the one nearest the target."""
     points = np.concatenate([region.points_lps[:30], region.with_surface_lps[len(region.points_lps) :]])
-    points = points[np.argsort(np.linalg.norm(points - isocentre_lps, axis=1))]
+    points = points[np.argsort(np.min([np.linalg.norm(points - one.centre_lps, axis=1) for one in pieces], axis=0))]
     cells = np.floor(points / max(4.0, 2 * np.cbrt(region.volume_cc))).astype(np.int64)
     return points[np.unique(cells @ [1, 1 << 20, 1 << 40], return_index=True)[1]]
 
 
-def _profile(target: Region, settings: Settings) -> np.ndarray:
-    """The dose model's profile for a round field of the target's size, by distance from the target's outline."""
-    machine, radius = load_machine(settings.machine), np.cbrt(750 * target.volume_cc / np.pi)
+def _radius_mm(volume_cc: float) -> float:
+    return np.cbrt(750 * volume_cc / np.pi)
+
+
+def _coverage(volume_cc: float, off_axis_mm: np.ndarray, settings: Settings) -> np.ndarray:
+    """[place, kernel]: how much of each Gaussian falls within the round field of a ball of that volume."""
+    sigmas = load_machine(settings.machine).sigma_mm
+    return chndtr(((_radius_mm(volume_cc) + settings.margin_mm) / sigmas) ** 2, 2, (off_axis_mm[:, None] / sigmas) ** 2)
+
+
+def _profile(volume_cc: float, settings: Settings) -> np.ndarray:
+    """The dose model's profile for a round field of that size, by distance from the target's outline."""
     outside = kernels.PROFILE_FROM_MM + np.arange(100 * kernels.PROFILE_PER_MM) / kernels.PROFILE_PER_MM
-    off_axis = np.maximum(radius + outside, 0)[:, None] / machine.sigma_mm
-    covered = chndtr(((radius + settings.margin_mm) / machine.sigma_mm) ** 2, 2, off_axis**2)
-    profile = covered @ machine.depth_curves(np.array(TYPICAL_DEPTH_MM))
+    covered = _coverage(volume_cc, np.maximum(_radius_mm(volume_cc) + outside, 0), settings)
+    profile = covered @ load_machine(settings.machine).depth_curves(np.array(TYPICAL_DEPTH_MM))
     return (profile / profile[0] + LEAKAGE).astype(np.float32)

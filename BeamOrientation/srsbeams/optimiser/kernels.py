@@ -16,7 +16,8 @@ EXCESS_WEIGHT = 10.0
 
 
 class Objective(NamedTuple):
-    """cost = Σ organs weight · (h + 10 · max(h − ceiling, 0)) + mean over pairs of overlap + mean over beams of toll.
+    """cost = Σ organs weight · (h + 10 · max(h − ceiling, 0)) + mean over pairs of overlap + mean over beams of toll
+    + evenness · (the target's mean dose / that of its coldest piece − 1).
 
     h is the organ's hot spot: the 8-norm of the plan's dose over its points, as a share of the target's.
     The overlap of two beams, 1 / (0.1 + sine of the angle between their axes), grows as the volume that they share.
@@ -29,6 +30,9 @@ class Objective(NamedTuple):
     ceilings: np.ndarray
     directions: np.ndarray
     tolls: np.ndarray
+    piece_doses: np.ndarray
+    """[candidate, piece of the target], as shares of the target's mean dose."""
+    evenness: float
 
 
 @njit(cache=True, fastmath=True)
@@ -88,19 +92,24 @@ def _best_for(objective: Objective, chosen: np.ndarray, slot: int, options: np.n
     count = len(chosen)
     pairs = count * (count - 1) / 2
     others = np.zeros(objective.doses.shape[1], np.float32)
-    fixed = 0.0
+    fixed, pieces, filled = 0.0, np.zeros(objective.piece_doses.shape[1]), 1
     for i in range(count):
         if i != slot and chosen[i] >= 0:
             dose = objective.doses[chosen[i]]
             for p in range(len(others)):
                 others[p] += dose[p]
             fixed += objective.tolls[chosen[i]] / count
+            pieces += objective.piece_doses[chosen[i]]
+            filled += 1
             for j in range(i):
                 if j != slot and chosen[j] >= 0:
                     fixed += _overlap(objective.directions, chosen[i], chosen[j]) / pairs
     best, least = -1, 1e30
     for option in options:
-        cost, start = fixed + objective.tolls[option] / count, 0
+        coldest = float(filled)
+        for piece in range(len(pieces)):
+            coldest = min(coldest, pieces[piece] + objective.piece_doses[option, piece])
+        cost, start = fixed + objective.tolls[option] / count + objective.evenness * (filled / (coldest + 1e-9) - 1), 0
         for i in range(count):
             if i != slot and chosen[i] >= 0:
                 cost += _overlap(objective.directions, option, chosen[i]) / pairs

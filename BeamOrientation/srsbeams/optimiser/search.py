@@ -12,6 +12,8 @@ TOLL_PER_MM = 0.002
 """For the path to the target: a shorter one irradiates less brain."""
 TOLL_PER_DEG = 0.004
 """In refining, for the distance from the nearest proposed beam."""
+EVENNESS = 2.0
+"""A plan is scaled to cover its coldest lesion, so what that one lacks is added everywhere else."""
 ROUNDS = 6
 LEAST_GAIN = 1e-4
 
@@ -45,6 +47,8 @@ def _objective(candidates: Candidates, settings: Settings) -> Objective:
         np.full(len(candidates.weights), 1e6),
         candidates.directions,
         TOLL_PER_MM * candidates.depths_mm,
+        candidates.piece_doses,
+        EVENNESS,
     )
 
 

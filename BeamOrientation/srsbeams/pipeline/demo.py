@@ -8,10 +8,9 @@ from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
 from srsbeams.io.beam_tables import write_lesions
 from srsbeams.io.dicom_export import PlanExport, write_plan, write_synthetic_structures
-from srsbeams.lesions import Lesion
 from srsbeams.pipeline.cohort import Planned, planned_patients
+from srsbeams.pipeline.cohort_results import Evaluation
 from srsbeams.pipeline.evaluate import write_evaluated
-from srsbeams.pipeline.results import Evaluation
 from srsbeams.pipeline.train import FEWEST_LESIONS, write_trained
 from srsbeams.settings import DEFAULTS, Training, require_range
 
@@ -26,13 +25,10 @@ def demo(
     require_range("The number of held-out lesions", held_out, 1, 1000)
     training = Training(seed=seed)
     with output_folder(Path(out), "beam demo") as output, announcing_compilation(progress) as progress:
-        cohort: list[Lesion] = []
-        for planned in planned_patients(seed, lesions):
-            cohort += planned.lesions
-            progress(0.35 * len(cohort) / lesions, f"Planning synthetic lesions ({len(cohort)} of {lesions})")
+        patients = planned_patients(seed, lesions, progress=progress.part(0, 0.35))
+        cohort = [lesion for planned in patients for lesion in planned.lesions]
         write_lesions(output.staging / "plans.csv", cohort)
-        progress(0.35, "Planning the held-out lesions")
-        for planned in planned_patients(seed, held_out, FIRST_HELD_OUT_PATIENT):
+        for planned in planned_patients(seed, held_out, FIRST_HELD_OUT_PATIENT, progress.part(0.35, 0.4, "Held out")):
             write_patient(output.staging / "held-out", planned)
         for name in ("model", "evaluation"):
             (output.staging / name).mkdir()
@@ -45,9 +41,9 @@ def demo(
 
 def write_patient(parent: Path, planned: Planned) -> None:
     """A folder with a structure set, and a plan for each lesion, as a clinic's archive would hold them."""
-    folder = parent / f"synthetic-{planned.lesions[0].patient}"
+    folder = parent / f"synthetic-{planned.number}"
     folder.mkdir(parents=True)
-    header = write_synthetic_structures(folder / "structures.dcm", planned.structures, folder.name.upper())
+    header = write_synthetic_structures(folder / "structures.dcm", planned.structures(), folder.name.upper())
     for lesion, isocentre in zip(planned.lesions, planned.isocentres_lps):
         plan = PlanExport(lesion.name, lesion.inputs[0], isocentre, lesion.beams, synthetic=True)
         write_plan(folder / f"plan-{lesion.name}.dcm", plan, header)

@@ -1,5 +1,6 @@
 """Set a model's networks beside the real plans and the baselines, on lesions that it has not seen."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,9 @@ from srsbeams.networks.baselines import Baselines
 from srsbeams.networks.network import Model
 from srsbeams.optimiser.candidates import find_candidates
 from srsbeams.optimiser.search import refine
-from srsbeams.pipeline.archive import Archive
+from srsbeams.pipeline.archive import read_archive
 from srsbeams.pipeline.assessment import assess, beam_figures
-from srsbeams.pipeline.results import Evaluation, write_evaluation
+from srsbeams.pipeline.cohort_results import Evaluation, write_evaluation
 from srsbeams.settings import DEFAULTS, ORGANS, SYNTHETIC_MODEL, Settings
 
 
@@ -34,21 +35,12 @@ def evaluate(
         announcing_compilation(progress) as progress,
     ):
         evaluation = write_evaluated(output.staging, read_model(Path(model)), Path(plans), settings, progress)
-    return Evaluation(output.folder, evaluation.summary, evaluation.notes)
+    return replace(evaluation, folder=output.folder)
 
 
 def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings, progress: Progress) -> Evaluation:
-    archive, baselines = Archive(plans, DENSITY_MM, progress), Baselines(model.lesions)
-    seen = {mark for lesion in model.lesions for mark in _fingerprints(lesion)}
-    lesions = []
-    for lesion, case in archive:
-        try:
-            if seen & _fingerprints(lesion):
-                raise InputError("The model was built on this lesion, or on another of this patient.")
-            lesions.append(_rows(lesion, case, model, baselines, settings))
-        except InputError as error:
-            archive.skipped.append(Skipped(f"patient {lesion.patient}, {lesion.name}", str(error)))
-    if not lesions:
+    archive = read_archive(plans, DENSITY_MM, _Judge(model, settings), progress)
+    if not (lesions := archive.used):
         raise InputError(f"{plans} has no usable plan that is new to the model. Choose others.{archive.why_so_few()}")
     notes = [SYNTHETIC_MODEL] if model.synthetic else []
     notes.append(
@@ -60,29 +52,43 @@ def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings,
     return evaluation
 
 
+class _Judge:
+    """Gives one lesion's rows of ``comparison.csv``."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings, self._baselines = model, settings, Baselines(model.lesions)
+        self._allowed = allowed_beams(settings.limits)
+        self._seen = {mark for lesion in model.lesions for mark in _fingerprints(lesion)}
+
+    def __call__(self, lesion: Lesion, case: Case | None) -> list[dict[str, Any]] | Skipped:
+        try:
+            if self._seen & _fingerprints(lesion):
+                raise InputError("The model was built on this lesion, or on another of this patient.")
+            return [{"patient": lesion.patient, "lesion": lesion.name, **row} for row in self._rows(lesion, case)]
+        except InputError as error:
+            return Skipped(f"patient {lesion.patient}, {lesion.name}", str(error))
+
+    def _rows(self, lesion: Lesion, case: Case | None) -> list[dict[str, Any]]:
+        model, settings = self._model, self._settings
+        candidates = case and find_candidates(case, settings)
+        allowed = candidates.beams if candidates else self._allowed
+        plans = {"reference": lesion.beams}
+        for name, network in model.networks.items():
+            plans[model.label(name)] = network.propose(lesion.inputs, allowed, settings.beam_count)
+        if candidates:
+            plans["refined"] = refine(candidates, plans[model.label(model.best)], settings)
+        plans |= self._baselines.plans(lesion, allowed)
+        if case:
+            return [plan.row for plan in assess(case, plans, settings)]
+        return [
+            {"plan": name, **beam_figures(beams, None if name == "reference" else lesion.beams, settings)}
+            for name, beams in plans.items()
+        ]
+
+
 def _fingerprints(lesion: Lesion) -> set[bytes]:
     """The lesion's prescription, volumes and angles; and the patient's organ volumes, if enough of them are known."""
     general = np.nan_to_num(lesion.inputs[:REGION]).round(3)
     organs = general[-len(ORGANS) :]
     marks = {general.tobytes() + np.sort(lesion.beams, axis=0).tobytes()}
     return marks | {organs.tobytes()} if np.count_nonzero(organs) >= len(ORGANS) - 1 else marks
-
-
-def _rows(lesion: Lesion, case: Case | None, model: Model, baselines: Baselines, settings: Settings) -> list[dict]:
-    candidates = case and find_candidates(case, settings)
-    allowed = candidates.beams if candidates else allowed_beams(settings.limits)
-    plans = {"reference": lesion.beams}
-    for name, network in model.networks.items():
-        plans[model.label(name)] = network.propose(lesion.inputs, allowed, settings.beam_count)
-    if candidates:
-        plans["refined"] = refine(candidates, plans[model.label(model.best)], settings)
-    plans |= baselines.plans(lesion, allowed)
-    rows: list[dict[str, Any]]
-    if case:
-        rows = [plan.row for plan in assess(case, plans, settings)]
-    else:
-        rows = [
-            {"plan": name, **beam_figures(beams, None if name == "reference" else lesion.beams, settings)}
-            for name, beams in plans.items()
-        ]
-    return [{"patient": lesion.patient, "lesion": lesion.name, **row} for row in rows]

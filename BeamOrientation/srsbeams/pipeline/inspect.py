@@ -1,26 +1,21 @@
-"""Say what is in a patient's files, and make a sample patient."""
+"""Say what is in a patient's files."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from enginekit.errors import InputError
-from enginekit.output import output_folder
 from srsbeams.anatomy import names
-from srsbeams.io.dicom_export import write_synthetic_structures
 from srsbeams.io.headers import find_headers
 from srsbeams.io.rtplan import Plan, read_plan
 from srsbeams.io.structures import is_image, read_structures
 from srsbeams.settings import ROLES
-from srsbeams.synthetic.heads import make_patient
-
-SAMPLE_PATIENT = (7, 38)
 
 
 def inspect(paths: Sequence[Path | str]) -> dict[str, Any]:
     """The structures, targets and matched organs of all the structure files together, and each plan's beams."""
     images = [path for path in map(Path, paths) if is_image(path)]
-    headers = find_headers(path for path in map(Path, paths) if path not in images)
+    headers = find_headers([path for path in map(Path, paths) if path not in images], ("RTSTRUCT", "RTPLAN", "RTDOSE"))
     sets = [*(header.path for header in headers if header.modality == "RTSTRUCT"), *images]
     plans = [_describe(read_plan(header.path)) for header in headers if header.modality == "RTPLAN"]
     doses = [str(header.path) for header in headers if header.modality == "RTDOSE"]
@@ -43,14 +38,6 @@ def inspect(paths: Sequence[Path | str]) -> dict[str, Any]:
     }
 
 
-def sample(out: Path | str) -> tuple[Path, str, float]:
-    """Write a synthetic patient's structure set. Returns its path, a target in it, and that target's prescription."""
-    made = make_patient(*SAMPLE_PATIENT)
-    with output_folder(Path(out), "sample patient") as output:
-        write_synthetic_structures(output.staging / "structures.dcm", made.structures, "SYNTHETIC-SAMPLE")
-    return output.folder / "structures.dcm", "PTV_1", made.doses_gy["PTV_1"]
-
-
 def _describe(plan: Plan) -> dict[str, Any]:
     beams = [
         {
@@ -62,4 +49,10 @@ def _describe(plan: Plan) -> dict[str, Any]:
         }
         for beam in plan.beams
     ]
-    return {"path": str(plan.path), "position": plan.position, "isocentres": len(plan.isocentres()), "beams": beams}
+    return {
+        "path": str(plan.path),
+        "position": plan.position or "HFS",
+        "isocentres": len(plan.isocentres()),
+        "beams": beams,
+        "problem": plan.problem or plan.unused,
+    }

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from enginekit.errors import InputError
+from enginekit.room import require_memory
 from srsbeams.anatomy import names
 from srsbeams.anatomy.assembly import DENSITY_MM, Anatomy
 from srsbeams.anatomy.head import head_box
-from srsbeams.case import Case
+from srsbeams.case import CASE_BYTES, Case
 from srsbeams.io.headers import Header, read_header
-from srsbeams.io.structures import frame_of, is_image, read_structures, require_same_frame
+from srsbeams.io.structures import frame_of, read_structures, require_same_frame
 from srsbeams.settings import POSITIONS, Patient
 from srsbeams.solids import Solid, Volume
 
@@ -24,16 +25,18 @@ class Loaded:
 
 def load_case(patient: Patient, target: str | None, dose_gy: float) -> Loaded:
     """With no ``target``, the only one that there is."""
+    require_memory(CASE_BYTES, "Planning", "Try another computer")
     solids = read_structures(patient.structures)
     chosen = _only_target(solids) if target is None else names.find(solids, target)
-    based_on = None if is_image(Path(chosen.source)) else read_header(Path(chosen.source))
-    based_on = based_on and replace(based_on, frame_uid=chosen.frame_uid)
+    # The target's own structure set, or else another that it was drawn beside.
+    framed = frame_of([chosen, *solids])
+    frame_uid, header = (framed.frame_uid, read_header(Path(framed.source))) if framed else ("", None)
+    based_on = header and replace(header, frame_uid=frame_uid)
     hounsfield = None
     if patient.ct:
         from srsbeams.io.ct import read_ct
 
-        framed = frame_of(solids)
-        scan = read_ct(patient.ct, framed.frame_uid if framed else "")
+        scan = read_ct(patient.ct, frame_uid)
         require_same_frame(solids, scan.header.frame_uid if scan.header else "", patient.ct)
         hounsfield = scan.on(Volume.covering(head_box(scan.bounds_lps), DENSITY_MM))
         patient, based_on = replace(patient, position=patient.position or scan.position), based_on or scan.header

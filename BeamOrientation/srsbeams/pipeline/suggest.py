@@ -12,7 +12,8 @@ from enginekit.progress import SILENT, Progress
 from enginekit.tables import write_table
 from srsbeams.angles import TEMPLATE, beam_axes
 from srsbeams.case import Case
-from srsbeams.dose.field import beams_eye_view
+from srsbeams.dose.field import offsets_from
+from srsbeams.dose.kernels import beams_eye_view
 from srsbeams.io.beam_tables import SCALE, read_beams, write_beams
 from srsbeams.io.dicom_export import PlanExport, write_plan
 from srsbeams.io.model_files import read_model
@@ -21,9 +22,9 @@ from srsbeams.networks.network import Model
 from srsbeams.optimiser.candidates import Candidates, find_candidates, usable
 from srsbeams.optimiser.search import optimise, refine
 from srsbeams.pipeline.assessment import assess, beyond_grid
-from srsbeams.pipeline.given import positioned, read_plans
+from srsbeams.pipeline.given import GivenPlans
+from srsbeams.pipeline.lesion_results import Comparison, write_comparison
 from srsbeams.pipeline.patients import load_case
-from srsbeams.pipeline.results import Comparison, write_comparison
 from srsbeams.report import charts
 from srsbeams.report.page import Section
 from srsbeams.settings import DEFAULTS, SYNTHETIC_MODEL, USUAL_BEAMS, Patient, Settings
@@ -49,14 +50,15 @@ def suggest(
     ``others`` are further plans to set beside it, as ``compare`` takes them.
     """
     others = others or {}
-    given = [Path(path) for path in (*patient.structures, patient.ct, model, edited, *others.values()) if path]
-    with output_folder(Path(out), "beam suggestion", given) as output, announcing_compilation(progress) as progress:
+    inputs = [Path(path) for path in (*patient.structures, patient.ct, model, edited, *others.values()) if path]
+    with output_folder(Path(out), "beam suggestion", inputs) as output, announcing_compilation(progress) as progress:
         progress(0, "Reading the structures")
         trained = read_model(Path(model)) if model else None
-        loaded = load_case(positioned(patient, others), target, dose_gy)
+        given = GivenPlans(others)
+        loaded = load_case(given.positioned(patient), target, dose_gy)
         case, notes = loaded.case, list(loaded.case.notes)
         plans = {"edited": _edited_beams(Path(edited), case, settings)} if edited else {}
-        beside = {"template": TEMPLATE} | read_plans(others, loaded, notes)
+        beside = {"template": TEMPLATE} | given.for_lesion(loaded, notes)
         progress(0.25, "Choosing beams")
         candidates = find_candidates(case, settings)
         if trained and case.head.position != "HFS":
@@ -109,8 +111,8 @@ def _edited_beams(path: Path, case: Case, settings: Settings) -> np.ndarray:
 
 
 def _jaws_mm(case: Case, beams: np.ndarray, settings: Settings) -> np.ndarray:
-    offsets = case.target.with_surface_lps - case.isocentre_lps
-    views = np.array([beams_eye_view(offsets, axes).T[:2] for axes in beam_axes(beams, case.head.position)])
+    offsets, axes = offsets_from(case.isocentre_lps, case.target.with_surface_lps), beam_axes(beams, case.head.position)
+    views = np.array([beams_eye_view(offsets, one)[:2] for one in axes], float)
     return np.stack([views.min(axis=2) - settings.margin_mm, views.max(axis=2) + settings.margin_mm], axis=2).round(1)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
@@ -19,9 +20,10 @@ from srsbeams.networks.baselines import Baselines
 from srsbeams.networks.coding import PUBLISHED_INPUTS
 from srsbeams.networks.genetic import search_inputs
 from srsbeams.networks.network import Model, Network
-from srsbeams.networks.training import Lessons, split_by_patient, train_network
-from srsbeams.pipeline.archive import Archive
+from srsbeams.networks.training import Lessons, split_by_patient, train_networks
+from srsbeams.pipeline.archive import read_archive
 from srsbeams.settings import DEFAULT_TRAINING, DEFAULTS, Settings, Training
+from srsbeams.workers import share_out
 
 FEWEST_LESIONS = 20
 FEWEST_PATIENTS = 6
@@ -46,10 +48,10 @@ def train(
     progress: Progress = SILENT,
 ) -> Trained:
     """``plans`` is a folder of DICOM-RT files or a table. A sixth of the patients is held out to pick the best net."""
-    with output_folder(Path(out), "beam model", [Path(plans)]) as output:
+    with output_folder(Path(out), "beam model", [Path(plans)]) as output, announcing_compilation(progress) as progress:
         share = 0.02 if Path(plans).is_file() else 0.7
-        archive = Archive(Path(plans), COARSE_DENSITY_MM, progress.part(0, share, "Reading"))
-        lesions = [lesion for lesion, _ in archive]
+        reading = progress.part(0, share, "Reading")
+        lesions = (archive := read_archive(Path(plans), COARSE_DENSITY_MM, lambda lesion, _: lesion, reading)).used
         patients = len({lesion.patient for lesion in lesions})
         if len(lesions) < FEWEST_LESIONS or patients < FEWEST_PATIENTS:
             raise InputError(
@@ -66,12 +68,13 @@ def write_trained(
     folder: Path, lesions: list[Lesion], training: Training, settings: Settings, progress: Progress
 ) -> tuple[Model, list[dict[str, Any]]]:
     taught, held_out = split_by_patient(lesions, training.seed)
-    lessons, networks = Lessons.of(taught), {}
-    for index, name in enumerate(training.networks):
-        part = progress.part(index / len(training.networks), (index + 1) / len(training.networks), name)
-        inputs = PUBLISHED_INPUTS.get(name) or search_inputs(taught, lessons, training.seed, part.part(0, 0.2))
-        networks[name] = train_network(lessons, inputs, training, part.part(0.2, 1))
-    errors = validate(networks, taught, held_out, settings)
+    lessons = Lessons.of(taught)
+    inputs = {
+        name: PUBLISHED_INPUTS.get(name) or search_inputs(taught, lessons, training.seed, progress.part(0, 0.1))
+        for name in training.networks
+    }
+    networks = train_networks(lessons, inputs, training, progress.part(0.1, 0.9))
+    errors = _validate(networks, taught, held_out, settings, progress.part(0.9, 1))
     model = Model(networks, min(networks, key=lambda name: errors[name][0]), lesions)
     validation = [
         dict(zip(VALIDATION_COLUMNS, (model.label(name) if name in networks else name, *means.tolist())))
@@ -83,16 +86,18 @@ def write_trained(
     return model, validation
 
 
-def validate(
-    networks: dict[str, Network], taught: list[Lesion], held_out: list[Lesion], settings: Settings
+def _validate(
+    networks: dict[str, Network], taught: list[Lesion], held_out: list[Lesion], settings: Settings, progress: Progress
 ) -> dict[str, np.ndarray]:
     """For each network and baseline: the mean angle error, then the gantry's and the couch's RMS errors."""
     allowed, baselines = allowed_beams(settings.limits), Baselines(taught)
-    errors: dict[str, list] = {}
-    for lesion in held_out:
+
+    def errors_for(lesion: Lesion) -> dict[str, list[float]]:
         plans = {name: network.propose(lesion.inputs, allowed) for name, network in networks.items()}
-        for name, beams in (plans | baselines.plans(lesion, allowed)).items():
-            errors.setdefault(name, []).append(
-                [angle_error_deg(beams, lesion.beams), *matched_rms_percent(beams, lesion.beams)]
-            )
-    return {name: np.mean(some, axis=0) for name, some in errors.items()}
+        return {
+            name: [angle_error_deg(beams, lesion.beams), *matched_rms_percent(beams, lesion.beams)]
+            for name, beams in (plans | baselines.plans(lesion, allowed)).items()
+        }
+
+    errors = share_out(errors_for, held_out, progress, "Checking a held-out lesion")
+    return {name: np.mean([one[name] for one in errors], axis=0) for name in errors[0]}

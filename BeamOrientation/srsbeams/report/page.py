@@ -19,6 +19,8 @@ class Section:
     """The header, then the rows. A section with no rows and no picture is left out."""
     picture: bytes = b""
     """PNG."""
+    words: bool = False
+    """The table holds sentences, not numbers."""
 
 
 def write_page(path: Path, title: str, lead: str, notes: Sequence[str], sections: Sequence[Section]) -> None:

@@ -51,11 +51,15 @@ class SyntheticPatient:
     beam_counts: dict[str, int]
 
 
+def lesion_count(seed: int, number: int) -> int:
+    return _first_draws(np.random.default_rng([seed, number]))[1]
+
+
 def make_patient(seed: int, number: int, most_lesions: int = 3) -> SyntheticPatient:
     rng = np.random.default_rng([seed, number])
-    organs = _organs(rng)
+    organs, count = _first_draws(rng)
     lesions: list[Ellipsoid] = []
-    for _ in range(min(1 + rng.choice(3, p=LESION_COUNT_SHARES), most_lesions)):
+    for _ in range(min(count, most_lesions)):
         lesions.append(_lesion(rng, [*organs.values(), *lesions]))
     size = np.clip(rng.normal(1, 0.04) * rng.normal(1, 0.03, 3), 0.85, 1.15)
     matrix, shift = _rotation(rng.normal(0, [6, 2, 2])) * size, rng.uniform(-60, 60, 3)
@@ -73,6 +77,10 @@ def make_patient(seed: int, number: int, most_lesions: int = 3) -> SyntheticPati
         doses[name] = float(np.clip(np.round(26 - diameter / 3 + rng.normal(0, 2.5)), 6, 24))
         counts[name] = int(np.clip(np.round(7.5 + diameter / 6 + rng.normal(0, 0.7)), 8, 14))
     return SyntheticPatient(tuple(structures), doses, counts)
+
+
+def _first_draws(rng: np.random.Generator) -> tuple[dict[str, Ellipsoid], int]:
+    return _organs(rng), 1 + rng.choice(3, p=LESION_COUNT_SHARES)
 
 
 def _rotation(degrees: np.ndarray) -> np.ndarray:

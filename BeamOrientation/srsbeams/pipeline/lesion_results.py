@@ -1,10 +1,9 @@
-"""The result folders of one lesion's plans, and of many lesions'."""
+"""The result folder of one lesion's plans."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,24 +11,19 @@ from enginekit.records import software_versions, write_record
 from enginekit.tables import write_table
 from srsbeams.case import Case
 from srsbeams.comparison.summary import SUMMARY_COLUMNS, summarise
-from srsbeams.figures import FIGURES, side_by_side
-from srsbeams.io.beam_tables import SCALE, write_skipped
+from srsbeams.figures import FIGURES, FIGURES_NOTE, side_by_side
+from srsbeams.io.beam_tables import SCALE
 from srsbeams.io.images import write_volume
-from srsbeams.lesions import REGION_NAMES, Skipped, region_of
+from srsbeams.lesions import REGION_NAMES, region_of
 from srsbeams.pipeline.assessment import Assessed
 from srsbeams.report import charts
 from srsbeams.report.page import Section, write_page
-from srsbeams.settings import ORGANS, Settings
+from srsbeams.settings import ORGANS, RESULT_VERSION, Settings
 from srsbeams.solids import Volume
 
-FORMAT_VERSION = 1
 DOSE_MM = 1.5
 BELOW_ISOCENTRE_MM = 80
 DVH_POINTS = 281
-FIGURES_NOTE = (
-    "Doses are in percent of the prescription. Modelled doses are scaled so that 95 % of it covers 99 % of the target. "
-    "Angle errors and gamma (2 %, 2 mm, axial slice through the isocentre) are against the first plan."
-)
 
 
 @dataclass(frozen=True)
@@ -44,22 +38,6 @@ class Comparison:
     @property
     def beams(self) -> np.ndarray | None:
         return self.plans[0].beams
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Plans for many lesions. ``summary`` holds the rows of ``summary.csv``."""
-
-    folder: Path
-    summary: list[dict[str, Any]]
-    notes: list[str]
-
-    def column(self, statistic: str) -> list[dict[str, Any]]:
-        """A row for each plan, with the ``mean``, ``sd`` or ``rms_difference`` of each figure."""
-        rows: dict[str, dict[str, Any]] = {}
-        for entry in self.summary:
-            rows.setdefault(entry["plan"], {"plan": entry["plan"]})[entry["figure"]] = entry[statistic]
-        return list(rows.values())
 
 
 def write_comparison(
@@ -107,7 +85,7 @@ def _write_record_and_page(
         "comparison": rows,
         "dvh": {"dose_gy": levels, "volume_percent": curves},
     }
-    write_record(folder / "result.json", FORMAT_VERSION, record)
+    write_record(folder / "result.json", RESULT_VERSION, record)
     lead = (
         f"{case.target.name}: {case.target.volume_cc:.2f} cc, {case.dose_gy:g} Gy, region R{region} "
         f"({REGION_NAMES[region - 1]}), position {case.head.position}."
@@ -122,28 +100,6 @@ def _write_record_and_page(
         Section("Structures", table=matched),
     ]
     write_page(folder / "report.html", title, lead, comparison.notes, page)
-
-
-def write_evaluation(
-    folder: Path,
-    evaluation: Evaluation,
-    lesions: list[list[dict[str, Any]]],
-    title: str,
-    skipped: Sequence[Skipped] = (),
-) -> None:
-    rows = (dict.fromkeys(FIGURES) | row for rows in lesions for row in rows)
-    write_table(folder / "comparison.csv", ("patient", "lesion", "plan", *FIGURES), rows)
-    write_table(folder / "summary.csv", SUMMARY_COLUMNS, evaluation.summary)
-    write_skipped(folder, skipped)
-    means, differences = evaluation.column("mean"), evaluation.column("rms_difference")
-    page = [
-        Section("At a glance", "Means, with their standard errors.", picture=charts.bars(evaluation.summary)),
-        Section("Means", FIGURES_NOTE, side_by_side(means, 1)),
-        Section("Standard deviations", table=side_by_side(evaluation.column("sd"), 1)),
-        Section(f"RMS differences from {means[0]['plan']}", table=side_by_side(differences[1:], 1)),
-        Section("Skipped", table=[["Source", "Reason"], *([one.source, one.reason] for one in skipped)]),
-    ]
-    write_page(folder / "report.html", title, f"{len(lesions)} lesions.", evaluation.notes, page)
 
 
 def _write_volumes(folder: Path, case: Case, plans: list[Assessed]) -> None:
