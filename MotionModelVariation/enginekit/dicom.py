@@ -6,20 +6,31 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_partial
 
 from enginekit.errors import InputError
 
 MAX_FILE_BYTES = 1 << 30
 UNDEFINED_LENGTH = 0xFFFFFFFF
+MODALITY_OR_DEFLATED = (b"\x08\0\x60\0", b"\0\x08\0\x60", b"1.2.840.10008.1.2.1.99")
+"""The Modality tag in either byte order, and the transfer syntax that hides it."""
 DAMAGE = (
     *(InvalidDicomError, BytesLengthException, EOFError, OSError, struct.error, zlib.error, RecursionError),
     *(AttributeError, LookupError, NotImplementedError, OverflowError, TypeError, ValueError),
 )
 """What pydicom raises, at once or when an element is first used, for a file that is not what it should be."""
+
+
+def may_be_dicom(file: BinaryIO) -> bool:
+    """pydicom would take a file of zeros for endless empty elements, and spend a second on every two megabytes."""
+    start = file.read(1 << 14)
+    file.seek(0)
+    return any(mark in start for mark in MODALITY_OR_DEFLATED)
 
 
 @contextmanager
@@ -30,8 +41,8 @@ def open_dicom(path: Path, modality: str) -> Iterator[pydicom.Dataset]:
     # pydicom's warnings quote the values that break a rule, and those may be names.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
-            dataset = pydicom.dcmread(file, force=True)
-            if dataset.get("Modality") != modality:
+            dataset = read_partial(file, lambda tag, *_: not tag, force=True) if may_be_dicom(file) else None
+            if not dataset or dataset.get("Modality") != modality:
                 raise InputError(f"{path} is not a DICOM {modality}. Choose the {modality} file of the export.")
             if any(map(_cut_short, dataset.elements())):
                 raise EOFError

@@ -10,7 +10,7 @@ from typing import Any
 import pydicom
 from pydicom.filereader import read_partial
 
-from enginekit.dicom import DAMAGE
+from enginekit.dicom import DAMAGE, may_be_dicom
 from enginekit.errors import InputError
 
 DATES = ("AcquisitionDate", "AcquisitionDateTime", "SeriesDate", "ContentDate", "StudyDate")
@@ -80,6 +80,8 @@ def _read(path: Path, *_version: int) -> tuple[Slice, ...]:
         if start[128:] != b"DICM" and start[:2] not in (b"\x02\0", b"\x08\0"):
             return ()
         file.seek(0)
+        if not may_be_dicom(file):
+            return ()
         try:
             return _slices(path, read_partial(file, _is_bulk, force=True, specific_tags=TAGS))
         except DAMAGE as error:
@@ -89,8 +91,8 @@ def _read(path: Path, *_version: int) -> tuple[Slice, ...]:
 
 
 def _is_bulk(tag: pydicom.tag.BaseTag, *_: Any) -> bool:
-    """Pixels, and a structure set's contours."""
-    return int(tag) >= PIXEL_GROUP or int(tag) == STRUCTURES
+    """Pixels, a structure set's contours, and the zeros that an unfinished copy ends in."""
+    return int(tag) >= PIXEL_GROUP or int(tag) in (0, STRUCTURES)
 
 
 def _slices(path: Path, dataset: pydicom.Dataset) -> tuple[Slice, ...]:

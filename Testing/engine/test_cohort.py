@@ -10,7 +10,9 @@ import pytest
 
 import motionmodel
 from engine.making import contents, patterns, write_dicom, write_fields
+from enginekit.errors import explain
 from motionmodel.cli import main
+from motionmodel.pipeline.patient import run_patient
 
 DOTS = {"P1": [0.8, 0.6], "P2": [0.28]}
 
@@ -101,3 +103,15 @@ def test_folders_named_after_their_patients_become_codes(study, tiny_phases, tmp
     assert failed["0042"].startswith("0042 holds only one fraction")
     written = b"".join(contents(tmp_path / "out").values()) + capsys.readouterr().out.encode()
     assert not re.search(b"madeup|fictive", written, re.IGNORECASE)
+
+
+def test_a_patient_who_lacks_memory_beside_others_is_run_again_alone(study, tmp_path, monkeypatch):
+    tried = []
+
+    def crowded_at_first(job, *arguments):
+        tried.append(job)
+        return explain(MemoryError()) if "P2" in job and tried.count(job) == 1 else run_patient(job, *arguments)
+
+    monkeypatch.setattr("motionmodel.pipeline.cohort.run_patient", crowded_at_first)
+    assert not motionmodel.cohort(study, tmp_path / "out", jobs=2).failed
+    assert len(tried) == 3

@@ -17,6 +17,8 @@ from engine.making import save_datasets, slice_datasets, write_dicom
 from enginekit.errors import InputError
 from enginekit.grid import Grid
 from enginekit.progress import SILENT
+from enginekit.rtstruct import read_structure_set
+from enginekit.slices import slices_in
 from motionmodel.io.names import phase_label
 from motionmodel.io.phases import read_phases
 from motionmodel.motion import Phases
@@ -240,6 +242,18 @@ def test_faulty_exports_are_named(tmp_path, spoil, words):
     spoil(tmp_path, save_datasets(write_dicom(tmp_path, CLEAN), slice_datasets(CLEAN.images[0], GRID, "90%")))
     with pytest.raises(InputError, match=words):
         read_phases(find_scan(tmp_path).phases, None, SILENT)
+
+
+@pytest.mark.parametrize("kept", [0, 132, 520])
+def test_the_zeros_of_an_unfinished_copy_are_not_parsed(tmp_path, monkeypatch, kept):
+    (path, *_), parsed = write_dicom(tmp_path, CLEAN).iterdir(), []
+    path.write_bytes(path.read_bytes()[:kept] + bytes(100_000))
+    monkeypatch.setattr(pydicom.filereader, "RawDataElement", lambda *raw: parsed.append(raw) or RawDataElement(*raw))
+    assert not slices_in(path)
+    with pytest.raises(InputError, match="not a DICOM RTSTRUCT"):
+        read_structure_set(path)
+    assert len(parsed) < 100
+    assert parsed or kept < 520
 
 
 def test_damaged_headers_give_no_other_error(tmp_path):

@@ -102,16 +102,25 @@ def _without_path(message: str, folder: Path, code: str) -> str:
 
 
 def _locally(work: Mapping[str, str], jobs: int | None) -> Endings:
+    """A patient who runs out of memory beside others is run again at the end, alone."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     room = min(cores // CORES_PER_PATIENT, int(psutil.virtual_memory().available / BYTES_PER_PATIENT))
     jobs, stop = min(jobs or max(room, 1), len(work)), threading.Event()
+    crowded_out = {}
     with ThreadPoolExecutor(jobs) as pool:
         try:
             names = {pool.submit(run_patient, job, max(cores // jobs, 1), stop): name for name, job in work.items()}
-            yield from ((names[future], future.result()) for future in as_completed(names))
+            for future in as_completed(names):
+                name, problem = names[future], future.result()
+                if jobs > 1 and "memory" in (problem or ""):
+                    crowded_out[name] = work[name]
+                else:
+                    yield name, problem
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             stop.set()
+    if crowded_out:
+        yield from _locally(crowded_out, 1)
 
 
 def _on_cluster(work: Mapping[str, str], scheduler: str) -> Endings:

@@ -42,7 +42,7 @@ def course_page(course: Mapping[str, Any], models: Mapping[str, Mapping[str, Any
             "spectrum": own and plots.spectrum(tables["spectrum"], reference),
             "rms": means and plots.rms_by_mode(means),
             "by_fraction": leading and plots.metrics_by_fraction(leading),
-            "trajectories": tables["trajectories"] and plots.trajectories(tables["trajectories"], shifts),
+            "trajectories": tables["trajectories"] and plots.trajectories(tables["trajectories"], reference, shifts),
             "unexplained": tables["verdicts"] and cut_figures.unexplained(cuts, settings["tolerance_mm"]),
         }
     return _render(

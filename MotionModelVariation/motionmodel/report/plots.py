@@ -1,6 +1,6 @@
 """Line plots of a course's or a cohort's tables. A hollow marker is a mode that cannot be told from artefact."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from motionmodel.report.drawing import WIDTH_INCHES, colour, embedded
+from motionmodel.report.drawing import COLOURS, WIDTH_INCHES, colour, embedded
 
 Rows = Sequence[Mapping[str, Any]]
+Look = dict[str, Any]
 MOST_IN_LEGEND = 8
+GREY = "#c3c9d1"
 METRIC_TITLES = {"rms": "RMS difference", "dot": "Dot product", "emn": "EMN"}
 
 
 def spectrum(rows: Rows, reference: str) -> str:
     figure, (left, right) = _figure(2)
-    for n, (name, own) in enumerate(_split(rows, "fraction").items()):
-        _line(left, [row["mode"] for row in own], own, "eigenvalue_mm2", n, name)
+    for _, own, look in _days(rows, reference):
+        _line(left, [row["mode"] for row in own], own, "eigenvalue_mm2", look)
     left.set(xlabel="Mode", ylabel="Eigenvalue (mm²)", yscale="log")
     left.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     left.tick_params(which="minor", labelleft=False)
@@ -40,7 +42,7 @@ def rms_by_mode(means: Rows) -> str:
     figure, panels = _figure(len(by_region))
     for axes, (region, rows) in zip(panels, by_region.items()):
         for n, (alignment, own) in enumerate(_split(rows, "alignment").items()):
-            _line(axes, [row["mode"] for row in own], own, "rms", n, f"Alignment: {alignment}")
+            _line(axes, [row["mode"] for row in own], own, "rms", _look(n, f"Alignment: {alignment}"))
         axes.set(xlabel="Mode", title=region.capitalize(), ylim=(0, 1.08 * axes.get_ylim()[1]))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     panels[0].set_ylabel("Mean RMS difference")
@@ -54,7 +56,7 @@ def metrics_by_fraction(rows: Rows) -> str:
     for axes, (metric, title) in zip(panels, METRIC_TITLES.items()):
         for n, (mode, own) in enumerate(_split(rows, "mode").items()):
             places = [names.index(row["fraction"]) for row in own]
-            _line(axes, places, own, metric, n, f"Mode {mode}")
+            _line(axes, places, own, metric, _look(n, f"Mode {mode}"))
             axes.plot(places, _column(own, f"{metric}_floor"), "_", color=colour(n), markersize=16, alpha=0.5)
         shown = range(0, len(names), -(-len(names) // 8))
         axes.set_xticks(shown, [_short(names[n]) for n in shown], rotation=30, ha="right")
@@ -64,14 +66,14 @@ def metrics_by_fraction(rows: Rows) -> str:
     return embedded(figure)
 
 
-def trajectories(rows: Rows, shifts: Mapping[str, np.ndarray]) -> str:
+def trajectories(rows: Rows, reference: str, shifts: Mapping[str, np.ndarray]) -> str:
     figure, panels = _figure(2, height=3.2)
-    for n, (name, own) in enumerate(_split(rows, "fraction").items()):
+    for name, own, look in _days(rows, reference):
         path = np.array([[row[axis] for axis in ("l_mm", "p_mm", "s_mm")] for row in own]) + shifts.get(name, 0)
         loop = np.vstack([path, path[:1]])
         for across, axes in enumerate(panels):
-            axes.plot(loop[:, across], loop[:, 2], ".-", color=colour(n), label=f" {_short(name)}")
-            axes.plot(*loop[0, [across, 2]], "s", color=colour(n))
+            axes.plot(loop[:, across], loop[:, 2], ".-", **look)
+            axes.plot(*loop[0, [across, 2]], "s", **look | {"label": None})
     for axes, label in zip(panels, ("Right to left (mm)", "Anterior to posterior (mm)")):
         axes.set(xlabel=label, ylabel="Inferior to superior (mm)")
         axes.set_aspect("equal", "datalim")
@@ -86,11 +88,26 @@ def _figure(columns: int, bottom: float = 0.16, height: float = 2.8) -> tuple[Fi
     return figure, list(figure.subplots(1, columns, squeeze=False, gridspec_kw=layout)[0])
 
 
-def _line(axes: Axes, places: Sequence[float], rows: Rows, column: str, n: int, label: str) -> None:
+def _line(axes: Axes, places: Sequence[float], rows: Rows, column: str, look: Look) -> None:
     values, doubtful = _column(rows, column), np.array([row["reliable"] == "no" for row in rows])
+    axes.plot(places, values, "o-", markersize=5, **look)
+    hollow = look | {"color": "white", "label": None}
+    axes.plot(np.array(places)[doubtful], values[doubtful], "o", markersize=3.5, markeredgewidth=0, **hollow)
+
+
+def _look(n: int, label: str) -> Look:
     # A label that began with an underscore would be left out of the legend.
-    axes.plot(places, values, "o-", color=colour(n), markersize=5, label=f" {_short(label)}")
-    axes.plot(np.array(places)[doubtful], values[doubtful], "o", color="white", markersize=3.5, markeredgewidth=0)
+    return {"color": colour(n), "label": f" {_short(label)}"}
+
+
+def _days(rows: Rows, reference: str) -> Iterator[tuple[str, Rows, Look]]:
+    """Where there are more days than colours, only the reference and the latest stand out."""
+    days = _split(rows, "fraction")
+    later = [name for name in days if name != reference]
+    shown = list(days) if len(days) <= len(COLOURS) else [reference, later[-1]]
+    for name, own in days.items():
+        among_others = {"color": GREY, "label": "The other days" if name in later[:1] else None, "zorder": 1}
+        yield name, own, _look(shown.index(name), name) if name in shown else among_others
 
 
 def _legend(axes: Axes) -> None:
