@@ -27,9 +27,11 @@ class BeamOrientation(ScriptedLoadableModule):
         slicer.app.connect("startupCompleted()", self._register)
 
     def _register(self) -> None:
-        from BeamOrientationLib import layout
+        # SlicerJobsLib lies in the other module's folder, which is on the path only once all modules are found.
+        from BeamOrientationLib.layout import LAYOUTS
+        from SlicerJobsLib import layouts
 
-        layout.register()
+        layouts.register(LAYOUTS)
 
 
 class BeamOrientationWidget(ScriptedLoadableModuleWidget):

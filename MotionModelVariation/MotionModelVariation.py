@@ -11,7 +11,8 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from MotionModelVariationLib import layouts
+from MotionModelVariationLib.layouts import LAYOUTS
+from SlicerJobsLib import layouts
 
 
 class MotionModelVariation(ScriptedLoadableModule):
@@ -32,10 +33,13 @@ class MotionModelVariation(ScriptedLoadableModule):
     def _register(self) -> None:
         import SampleData
 
-        layouts.register()
+        layouts.register(LAYOUTS)
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="MotionModelVariation",
             sampleName="BreathingThoraxCourse",
+            # Nothing is downloaded, but Sample Data fails without these lists.
+            uris=[],
+            fileNames=[],
             thumbnailFileName=self.resourcePath("Icons/BreathingThoraxCourse.png"),
             customDownloader=self._load_sample,
         )

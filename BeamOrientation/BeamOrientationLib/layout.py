@@ -1,39 +1,27 @@
 """The layout that shows a plan: the beams in 3D, isodoses in two planes, the histograms and the comparison."""
 
-from typing import Any
+from slicer.i18n import tr as _
 
-import slicer
+from SlicerJobsLib.layouts import PLOT_VIEW, SLICE_VIEW, SPACE_VIEW, TABLE_VIEW, column, row, view
 
-from SlicerJobsLib import layouts
-from SlicerJobsLib.layouts import column, row, view
-
-LAYOUT = 7351
-VIEW_GROUP = 735
-COLOUR = "#B9A7D9"
-SPACE, PLOT, TABLE = "Beams3D", "BeamsPlot", "BeamsTable"
+NUMBER = 7351
+SPACE, TABLE = "Beams3D", "BeamsTable"
+PLOTS = {"chart": "BeamsPlot", "organChart": "BeamsOrganPlot"}
+"""By the role of the chart that each shows."""
 SLICES = {"BeamsAxial": "Axial", "BeamsCoronal": "Coronal"}
-VIEW_IDS = (f"vtkMRMLViewNode{SPACE}", *(f"vtkMRMLSliceNode{name}" for name in SLICES))
+VIEW_IDS = (SPACE_VIEW + SPACE, *(SLICE_VIEW + name for name in SLICES))
 
 
-def register() -> None:
-    shared: dict[str, Any] = {"viewcolor": COLOUR, "viewgroup": VIEW_GROUP}
-    slices = [
-        view("vtkMRMLSliceNode", name, orientation=plane, viewlabel=plane, **shared) for name, plane in SLICES.items()
-    ]
-    space = view("vtkMRMLViewNode", SPACE, viewlabel="3D", **shared)
-    plot = view("vtkMRMLPlotViewNode", PLOT, viewlabel="DVH", viewcolor=COLOUR)
-    table = view("vtkMRMLTableViewNode", TABLE, viewlabel="Plans", viewcolor=COLOUR)
-    layouts.register({LAYOUT: column(row(space, *slices, sizes=(440, 280, 280)), row(plot, table), sizes=(480, 520))})
+def _view(kind: str, name: str, label: str, **properties: object) -> str:
+    return view(kind, name, viewlabel=label, viewcolor="#B9A7D9", viewgroup=735, **properties)
 
 
-def show() -> bool:
-    """False where Slicer runs without its main window."""
-    manager = slicer.app.layoutManager()
-    if manager:
-        register()
-        manager.setLayout(LAYOUT)
-    return bool(manager)
-
-
-def node(name: str, kind: str) -> Any:
-    return slicer.mrmlScene.GetSingletonNode(name, kind)
+_slices = [_view(SLICE_VIEW, name, plane, orientation=plane) for name, plane in SLICES.items()]
+_plots = _view(PLOT_VIEW, PLOTS["organChart"], _("Organs")), _view(PLOT_VIEW, PLOTS["chart"], _("Target"))
+LAYOUTS = {
+    NUMBER: column(
+        row(_view(SPACE_VIEW, SPACE, "3D"), *_slices, sizes=(440, 280, 280)),
+        row(column(*_plots, sizes=(600, 400)), _view(TABLE_VIEW, TABLE, _("Plans"))),
+        sizes=(440, 560),
+    )
+}

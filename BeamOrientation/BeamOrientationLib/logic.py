@@ -3,14 +3,13 @@
 Each long action is a job. The panel starts it with ``logic.runner.start(job)``; a script blocks on it::
 
     logic = BeamOrientationLogic()
-    logic.runner.run(logic.open_files(["/data/RS.dcm"]))
+    logic.wait(logic.open_files(["/data/RS.dcm"]))
     logic.state.change(target="PTV", dose_gy=18)
-    print(logic.runner.run(logic.suggest()).beams())
+    print(logic.wait(logic.suggest()).beams())
 """
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -24,6 +23,7 @@ from BeamOrientationLib.results import Results
 from BeamOrientationLib.state import Choices, State
 from enginekit.errors import InputError
 from enginekit.tables import write_table
+from SlicerJobsLib import stamps
 from SlicerJobsLib.engine import Engine
 from SlicerJobsLib.files import save_bytes, scratch_folder
 from SlicerJobsLib.jobs import Job, Step
@@ -40,8 +40,11 @@ class BeamOrientationLogic(JobLogic[State, Results]):
 
     @property
     def outdated(self) -> bool:
-        """Whether a choice, the segmentation or the CT has changed since the results were computed."""
-        return self.results is not None and self.results.record["inputs"] != self._inputs()
+        """Whether a choice, an input file, the segmentation or the CT has changed since the results were computed."""
+        if self.results is None:
+            return False
+        then, now = self.results.record, self._inputs()
+        return then["inputs"] != now["inputs"] or not stamps.all_same(then.get("data", {}), now["data"])
 
     def open_files(self, paths: Sequence[Path | str]) -> Job:
         """Take a patient's structures from RTSTRUCT or segmentation files."""
@@ -58,7 +61,7 @@ class BeamOrientationLogic(JobLogic[State, Results]):
 
     def load_sample(self) -> Job:
         yield Step(_("Making a synthetic patient"))
-        folder = tempfile.mkdtemp(prefix="BeamSample-", dir=slicer.app.temporaryPath)
+        folder = Path(slicer.app.temporaryPath) / "BeamSample"
         made = yield from ENGINE.call("sample", f"--out={folder}")
         yield from self.open_files([made["path"]])
         self.state.change(target=made["target"], dose_gy=made["dose_gy"])
@@ -175,9 +178,16 @@ class BeamOrientationLogic(JobLogic[State, Results]):
     def _files_read(self) -> list[str]:
         return [*self.state.choices.files, *self.state.choices.other_plans]
 
-    def _inputs(self) -> str:
-        nodes = [scene_inputs.fingerprint(self.state.reference(role)) for role in ("segmentation", "ct")]
-        return hashlib.sha256(json.dumps([asdict(self.state.choices), nodes]).encode()).hexdigest()
+    def _inputs(self) -> dict[str, Any]:
+        choices, segmentation, ct = self.state.choices, self.state.reference("segmentation"), self.state.reference("ct")
+        asked = asdict(choices), [scene_inputs.fingerprint(node) for node in (segmentation, ct)]
+        data = {
+            "files": stamps.of_files(self._files_read()),
+            "model": stamps.of_files([str(Path(choices.model).absolute() / "model.json")]) if choices.model else None,
+            "segmentation": stamps.of_segmentation(segmentation) if segmentation else None,
+            "ct": stamps.of_volume(ct, ct.GetParentTransformNode()) if ct else None,
+        }
+        return {"inputs": hashlib.sha256(json.dumps(asked).encode()).hexdigest(), "data": data}
 
 
 def _table(path: Path, columns: Sequence[str], rows: Sequence[Sequence[float]]) -> Path:

@@ -10,32 +10,37 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from BeamOrientationLib import layout, meshes
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved, remove_nodes
-from SlicerJobsLib.tables import Series, chart_node, chart_parts, table_node
+from BeamOrientationLib import histograms, layout
+from enginekit.grid import moved
+from SlicerJobsLib import meshes
+from SlicerJobsLib.images import LPS_TO_RAS, Image, read_into
+from SlicerJobsLib.nodes import MODEL, VOLUME, NodeSet, remove_nodes, rgb, set_window
+from SlicerJobsLib.tables import chart_parts, table_node
 from srsbeams.angles import to_source
 from srsbeams.figures import ISODOSE_COLOURS, colour_of, side_by_side
 
 KEPT_FILES = ("beams.csv", "plan.dcm", "report.html", "cost_map.png")
-MODEL = "vtkMRMLModelNode"
-VOLUME = "vtkMRMLScalarVolumeNode"
+BEAM_MM = 150.0
+BEAM_RADIUS_MM = 1.3
 
 
-class Results:
+class Results(NodeSet):
     """``node`` is a text node with the engine's record and small files. It refers to all the others."""
 
+    parts_role = "owned"
+
     def __init__(self, node: Any) -> None:
-        self.node = node
+        super().__init__(node, "beams", _("Beam suggestion"))
         self.record = json.loads(node.GetText())
 
     @classmethod
-    def load(cls, folder: Path, inputs: str) -> "Results":
-        """``inputs`` stands for what was asked, to tell later whether it has changed."""
+    def load(cls, folder: Path, inputs: dict[str, Any]) -> "Results":
+        """``inputs`` joins the record. It stands for what was asked, to tell later whether it has changed."""
         record = json.loads((folder / "result.json").read_bytes())
         record["files"] = {name: base64.b64encode((folder / name).read_bytes()).decode() for name in KEPT_FILES}
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTextNode", _("Beam suggestion"))
         node.SetForceCreateStorageNode(node.CreateStorageNodeAlways)
-        node.SetText(json.dumps(record | {"inputs": inputs}), vtk.VTK_ENCODING_UTF_8)
+        node.SetText(json.dumps(record | inputs), vtk.VTK_ENCODING_UTF_8)
         results = cls(node)
         try:
             results._fill(folder)
@@ -54,7 +59,7 @@ class Results:
 
     @property
     def isocentre_ras(self) -> np.ndarray:
-        return moved(LPS_TO_RAS, np.array(self.record["isocentre_lps"]))
+        return moved(LPS_TO_RAS, np.array(self.record["isocentre_lps"], float))
 
     @property
     def whole(self) -> bool:
@@ -69,15 +74,14 @@ class Results:
     def file(self, name: str) -> bytes:
         return base64.b64decode(self.record["files"][name])
 
-    def get(self, role: str) -> Any:
-        return self.node.GetNodeReference(role)
-
     def show(self, index: int) -> None:
         """Draw one plan's beams, isodoses and histograms."""
         beams, dose = self.beams(index), Image.of_volume(self.get(f"dose{index}"))
         directions = moved(LPS_TO_RAS, to_source(beams, self.record["position"]))
-        ends = self.isocentre_ras + meshes.BEAM_MM * directions
-        self.get("beams").SetAndObservePolyData(meshes.rods(self.isocentre_ras, ends))
+        ends = self.isocentre_ras + BEAM_MM * directions
+        rays = meshes.lines(np.stack(np.broadcast_arrays(self.isocentre_ras, ends), axis=1))
+        rods = meshes.through(vtk.vtkTubeFilter(radius=BEAM_RADIUS_MM, number_of_sides=12, capping=True), rays)
+        self.get("beams").SetAndObservePolyData(rods)
         labels = self.get("labels")
         with slicer.util.NodeModify(labels):
             labels.RemoveAllControlPoints()
@@ -86,28 +90,28 @@ class Results:
         for level in ISODOSE_COLOURS:
             surface = meshes.isosurface(dose, self.record["dose_gy"] * level / 100)
             self.get(f"isodose{level}").SetAndObservePolyData(surface)
-        self._remove_chart()
-        self._keep("chart", self._chart(index))
+        self._remove_charts()
+        shown, other = self.plan_names[index], self.plan_names[0 if index else -1]
+        for role, make in {"chart": histograms.of_target, "organChart": histograms.of_organs}.items():
+            chart = make(self.record, shown, other)
+            self.keep(role, chart, chart_parts(chart))
         self.node.SetAttribute("shown", str(index))
 
     def remove(self) -> None:
-        self._remove_chart()
-        owned = [self.node.GetNthNodeReference("owned", n) for n in range(self.node.GetNumberOfNodeReferences("owned"))]
-        remove_nodes([*owned, self.node])
+        self._remove_charts()
+        super().remove()
 
     def _fill(self, folder: Path) -> None:
         density = Image.read(folder / "density.nrrd")
-        _window(density.fill(self._add("density", VOLUME, _("Relative density"))), 0, 2.4)
-        body = Image((density.array > 0).astype(np.float32), density.ijk_to_ras)
-        skin = self._model("skin", _("Head"), "#d8cfc4", meshes.isosurface(body, 0.5, smooth=True))
+        set_window(density.fill(self.add("density", VOLUME, _("Relative density"))), 0, 2.4)
+        skin = self._model("skin", _("Head"), "#d8cfc4", meshes.surface(density))
         skin.SetOpacity(0.12)
         skin.SetVisibility2D(False)
         for key, title in self.record["structures"].items():
-            mask = Image.read(folder / "structures" / f"{key}.nrrd")
-            self._model(key, title, colour_of(key), meshes.isosurface(mask, 0.5, smooth=True))
+            self._model(key, title, colour_of(key), meshes.surface(Image.read(folder / "structures" / f"{key}.nrrd")))
         for index, name in enumerate(self.plan_names):
-            volume = self._add(f"dose{index}", VOLUME, _("Dose in Gy: {plan}").format(plan=name))
-            _window(Image.read(folder / f"dose_{index + 1}.nrrd").fill(volume), 0, 1.3 * self.record["dose_gy"])
+            volume = self.add(f"dose{index}", VOLUME, _("Dose in Gy: {plan}").format(plan=name))
+            set_window(read_into(volume, folder / f"dose_{index + 1}.nrrd"), 0, 1.3 * self.record["dose_gy"])
         for level, colour in ISODOSE_COLOURS.items():
             display = self._model(f"isodose{level}", _("Isodose {level} %").format(level=level), colour)
             display.SetVisibility3D(False)
@@ -115,11 +119,12 @@ class Results:
         self._model("beams", _("Beams"), "#f5e08a").SetVisibility2D(False)
         self._add_labels()
         header, *lines = side_by_side(self.record["comparison"])
-        self._keep("table", table_node(_("Plan comparison"), dict(zip(header, zip(*lines)))))
+        self.keep("table", table_node(_("Plan comparison"), dict(zip(header, zip(*lines)))))
         self.show(0)
 
     def _add_labels(self) -> None:
-        labels = self._add("labels", "vtkMRMLMarkupsFiducialNode", _("Beam numbers"))
+        labels = self.add("labels", "vtkMRMLMarkupsFiducialNode", _("Beam numbers"))
+        labels.CreateDefaultDisplayNodes()
         labels.SetLocked(True)
         display = labels.GetDisplayNode()
         display.SetViewNodeIDs(layout.VIEW_IDS[:1])
@@ -129,58 +134,20 @@ class Results:
         display.SetGlyphScale(0.8)
         display.SetTextScale(3.6)
 
-    def _chart(self, index: int) -> Any:
-        """The shown plan in full lines, and dashed the first plan, or the last if that is the one shown."""
-        dvh, names = self.record["dvh"], self.plan_names
-        shown, other = names[index], names[0 if index else -1]
-        series = [
-            Series(title, dvh["dose_gy"], dvh["volume_percent"][shown][key], "line", _rgb(colour_of(key)))
-            for key, title in self.record["structures"].items()
-        ]
-        series += [
-            Series(
-                f"{title}, {other}", dvh["dose_gy"], dvh["volume_percent"][other][key], "dashed", _rgb(colour_of(key))
-            )
-            for key, title in list(self.record["structures"].items())[:2]
-        ]
-        chart = chart_node(_("DVH: {plan}").format(plan=shown), _("Dose (Gy)"), _("Volume (%)"), series)
-        chart.SetXAxisRangeAuto(False)
-        # The legend lies in the top right corner, so leave room there.
-        chart.SetXAxisRange(0, 1.6 * dvh["dose_gy"][-1])
-        return chart
-
-    def _remove_chart(self) -> None:
-        if chart := self.get("chart"):
+    def _remove_charts(self) -> None:
+        for chart in filter(None, map(self.get, layout.PLOTS)):
             remove_nodes(chart_parts(chart))
 
     def _model(self, role: str, name: str, colour: str, mesh: Any = None) -> Any:
         """Returns its display node."""
-        model = self._add(role, MODEL, name)
+        model = self.add(role, MODEL, name)
+        model.CreateDefaultDisplayNodes()
         model.SetAndObservePolyData(mesh or vtk.vtkPolyData())
         model.SetSelectable(False)
         display = model.GetDisplayNode()
         display.SetViewNodeIDs(layout.VIEW_IDS)
-        display.SetColor(*_rgb(colour))
+        display.SetColor(*rgb(colour))
         display.SetAmbient(0.2)
         display.SetVisibility2D(True)
         display.SetSliceIntersectionThickness(3)
         return display
-
-    def _add(self, role: str, kind: str, name: str) -> Any:
-        node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
-        node.CreateDefaultDisplayNodes()
-        return self._keep(role, node)
-
-    def _keep(self, role: str, node: Any) -> Any:
-        self.node.SetNodeReferenceID(role, node.GetID())
-        self.node.AddNodeReferenceID("owned", node.GetID())
-        return node
-
-
-def _rgb(colour: str) -> list[float]:
-    return [part / 255 for part in bytes.fromhex(colour[1:])]
-
-
-def _window(volume: Any, lowest: float, highest: float) -> None:
-    volume.GetDisplayNode().SetAutoWindowLevel(False)
-    volume.GetDisplayNode().SetWindowLevelMinMax(lowest, highest)

@@ -10,9 +10,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
-from SlicerJobsLib.files import scratch_folder
 from SlicerJobsLib.jobs import Job
-from SlicerJobsLib.section import CHOSEN, CLICKED, Section, offer, say
+from SlicerJobsLib.section import CHOSEN, CLICKED, Section, offer, say, show_path
 from srsbeams.figures import ISODOSE_COLOURS
 from srsbeams.settings import MACHINES, NETWORKS, POSITIONS, ROLES
 
@@ -83,7 +82,7 @@ class BeamsSection(Section):
         for name, (box, kind) in self._numbers.items():
             self.on(box, f"valueChanged({kind})", partial(self._take, name))
         ui.modelPath.filters = ui.modelPath.Dirs
-        self.on(ui.modelPath, "currentPathChanged(QString)", lambda: change(model=ui.modelPath.currentPath))
+        self.on_path(ui.modelPath, lambda path: change(model=path))
         self.on_choice(ui.networkBox, change, "network")
         self.on_choice(ui.machineBox, change, "machine")
         ui.limitsTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
@@ -94,8 +93,7 @@ class BeamsSection(Section):
         ui, choices = self.ui, self.logic.state.choices
         for name, (box, _kind) in self._numbers.items():
             box.value = getattr(choices, name)
-        if ui.modelPath.currentPath != choices.model:
-            ui.modelPath.currentPath = choices.model
+        show_path(ui.modelPath, choices.model)
         networks = {name: name for name in NETWORKS if choices.model}
         offer(
             ui.networkBox,
@@ -124,7 +122,7 @@ class ResultsSection(Section):
         self.on(ui.rtplanButton, CLICKED, lambda: self._export("plan.dcm", _("DICOM RTPLAN (*.dcm)")))
         self.on(ui.reportButton, CLICKED, lambda: self._export("report.html", _("Web page (*.html)")))
         key = (f'<span style="color: {colour}">■</span>&nbsp;{level}' for level, colour in ISODOSE_COLOURS.items())
-        ui.isodoseLabel.text = _("Isodoses (%): ") + " ".join(key)
+        ui.isodoseLabel.text = _("Isodoses (% of prescription)") + "<br>" + " ".join(key)
 
     def draw(self) -> None:
         ui, results = self.ui, self.logic.results
@@ -143,9 +141,8 @@ class ResultsSection(Section):
         ui.undoButton.enabled = names[0] == "edited"
         if self._pictured is not results:
             self._pictured = results
-            with scratch_folder() as scratch:
-                (scratch / "map.png").write_bytes(results.file("cost_map.png"))
-                picture = qt.QPixmap(str(scratch / "map.png"))
+            picture = qt.QPixmap()
+            picture.loadFromData(results.file("cost_map.png"))
             ui.costMap.setPixmap(picture.scaledToWidth(COST_MAP_PX, qt.Qt.SmoothTransformation))
 
     def _show(self) -> None:

@@ -11,8 +11,8 @@ from BeamOrientationLib.logic import BeamOrientationLogic
 def check_sample(test: Any) -> None:
     logic = BeamOrientationLogic()
     test.delayDisplay("Suggesting beams for a synthetic patient")
-    logic.runner.run(logic.load_sample())
-    results = logic.runner.run(logic.suggest())
+    logic.wait(logic.load_sample())
+    results = logic.wait(logic.suggest())
     suggested, template = results.record["comparison"]
     gantry, couch = results.beams().T
     test.assertEqual(len(gantry), 12)

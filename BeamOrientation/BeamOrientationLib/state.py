@@ -1,13 +1,10 @@
 """What the user has chosen, kept in the scene's parameter node so that a saved scene restores it."""
 
-import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from SlicerJobsLib.logic import SceneState
 from srsbeams.settings import DEFAULTS
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -52,12 +49,11 @@ class Choices:
 class State(SceneState):
     """It refers to the nodes ``segmentation``, ``ct`` and ``results``."""
 
-    format_version = FORMAT_VERSION
+    format_version = 1
 
     @property
     def choices(self) -> Choices:
-        return Choices(**json.loads(self.node.GetParameter("choices") or "{}"))
+        return Choices(**self._read("choices", {}))
 
     def change(self, **changes: Any) -> None:
-        self.node.SetParameter("format_version", str(FORMAT_VERSION))
-        self.node.SetParameter("choices", json.dumps(asdict(replace(self.choices, **changes))))
+        self._write("choices", asdict(replace(self.choices, **changes)))

@@ -1,6 +1,5 @@
 """The rows of the table of fractions, and how the user corrects them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -30,14 +29,13 @@ class Fraction:
     phases: tuple[Phase, ...] = ()
     frames: int | None = None
     signal: str = ""
-    needs_rtk: bool = False
 
     @classmethod
     def inspected(cls, found: dict[str, Any]) -> "Fraction":
         """From one entry of ``motionmodel inspect``."""
         listed = found["phases"] if found["kind"] == "images" else []
         phases = tuple(Phase(phase["label"], phase["files"], phase["volume"]) for phase in listed)
-        return cls(found["name"], found["kind"], found["path"], phases, found["frames"], "", found["needs_rtk"])
+        return cls(found["name"], found["kind"], found["path"], phases, found["frames"])
 
     @property
     def used_phases(self) -> list[Phase]:
@@ -64,10 +62,3 @@ def shifted(items: Sequence[T], index: int, step: int) -> tuple[T, ...]:
     others = [*items[:index], *items[index + 1 :]]
     others.insert(max(index + step, 0), items[index])
     return tuple(others)
-
-
-def free_name(wanted: str, taken: Sequence[str]) -> str:
-    """A name that can be a folder's on every system, and is not yet taken."""
-    base = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", wanted).strip(" .") or "Fraction"
-    names = (base if n == 1 else f"{base} ({n})" for n in range(1, len(taken) + 2))
-    return next(name for name in names if name.casefold() not in map(str.casefold, taken))

@@ -6,8 +6,7 @@ from xml.etree import ElementTree
 import slicer
 from slicer.i18n import tr as _
 
-from SlicerJobsLib import layouts
-from SlicerJobsLib.layouts import column, row, view
+from SlicerJobsLib.layouts import PLOT_VIEW, SLICE_VIEW, SPACE_VIEW, TABLE_VIEW, column, current, row, show, view
 
 LEFT, RIGHT = SIDES = ("Left", "Right")
 """The fraction to compare with, and the chosen one."""
@@ -29,22 +28,18 @@ def view_name(side: str, orientation: str = "3D") -> str:
     return f"Motion{side}{orientation}"
 
 
-def colour(side: str) -> list[float]:
-    return [byte / 255 for byte in bytes.fromhex(COLOURS[side][1:])]
-
-
 def _slice(side: str, orientation: str) -> str:
     name = view_name(side, orientation)
-    return view("vtkMRMLSliceNode", name, orientation=orientation, viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
+    return view(SLICE_VIEW, name, orientation=orientation, viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
 
 
 def _three_d(side: str) -> str:
-    return view("vtkMRMLViewNode", view_name(side), viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
+    return view(SPACE_VIEW, view_name(side), viewcolor=COLOURS[side], viewgroup=VIEW_GROUP)
 
 
-_plot = view("vtkMRMLPlotViewNode", PLOT, viewlabel="P", viewcolor="#C8C8C8")
-_table = view("vtkMRMLTableViewNode", TABLE, viewlabel="T", viewcolor="#C8C8C8")
-_shroud = view("vtkMRMLSliceNode", SHROUD, orientation="Coronal", viewcolor=COLOURS[RIGHT], viewgroup=VIEW_GROUP + 1)
+_plot = view(PLOT_VIEW, PLOT, viewlabel=_("Plot"), viewcolor="#C8C8C8")
+_table = view(TABLE_VIEW, TABLE, viewlabel=_("Table"), viewcolor="#C8C8C8")
+_shroud = view(SLICE_VIEW, SHROUD, orientation="Coronal", viewcolor=COLOURS[RIGHT], viewgroup=VIEW_GROUP + 1)
 
 LAYOUTS = {
     OVERVIEW: column(
@@ -60,21 +55,6 @@ LAYOUTS = {
     NUMBERS: column(_plot, _table),
     BREATHING: column(_shroud, row(_slice(RIGHT, "Coronal"), _plot)),
 }
-
-
-def register() -> None:
-    layouts.register(LAYOUTS)
-
-
-def current() -> int | None:
-    """None where Slicer runs without its main window."""
-    manager = slicer.app.layoutManager()
-    return manager.layout if manager else None
-
-
-def show(layout: int) -> None:
-    if manager := slicer.app.layoutManager():
-        manager.setLayout(layout)
 
 
 def show_results(fraction_count: int) -> None:
@@ -101,10 +81,3 @@ def is_ready() -> bool:
     views = ElementTree.fromstring(description).iter("view")
     nodes = [slicer.mrmlScene.GetSingletonNode(view.get("singletontag"), view.get("class")) for view in views]
     return all(node and slicer.app.layoutManager().viewWidget(node) for node in nodes)
-
-
-def composite_node(slice_node: Any) -> Any:
-    """What a slice view shows. Volumes that are loaded later do not replace it."""
-    composite = slicer.app.applicationLogic().GetSliceLogic(slice_node).GetSliceCompositeNode()
-    composite.SetDoPropagateVolumeSelection(False)
-    return composite

@@ -13,10 +13,12 @@ from slicer.i18n import tr as _
 from enginekit.errors import InputError
 from enginekit.output import require_whole
 from enginekit.records import read_record
-from MotionModelVariationLib import meshes, tables
+from MotionModelVariationLib import tables
 from MotionModelVariationLib.results import Day, Results
+from SlicerJobsLib import meshes
+from SlicerJobsLib.images import Image, read_into
 from SlicerJobsLib.jobs import Job, Step
-from SlicerJobsLib.nodes import Image
+from SlicerJobsLib.nodes import MODEL, VOLUME, set_window
 from SlicerJobsLib.tables import table_node
 
 RESULT_FORMAT = 1
@@ -26,8 +28,9 @@ TUMOUR_VOXELS = 34
 PHASE_BYTES = 1 << 30
 """Beyond this, a course's phase images are read only when a fraction is played."""
 CYCLE_S = 3
-VOLUME, LABELS = "vtkMRMLScalarVolumeNode", "vtkMRMLLabelMapVolumeNode"
-MODEL_KEYS = ("phases", "eigenvalues", "coefficients", "quality", "signal_note")
+LABELS = "vtkMRMLLabelMapVolumeNode"
+MODEL_KEYS = ("phases", "eigenvalues", "coefficients", "quality", "signal_note", "position_note")
+WINDOW_SAMPLES = 48
 
 
 def load(folder: Path, inputs: dict[str, Any] | None) -> Job:
@@ -35,13 +38,14 @@ def load(folder: Path, inputs: dict[str, Any] | None) -> Job:
     require_whole(folder)
     course = read_record(folder / "course.json", RESULT_FORMAT)
     models = [_read_model(folder / "fractions" / fraction["name"]) for fraction in course["fractions"]]
-    results = Results(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", _("Motion model results")))
-    results.node.SetParameter("key", uuid.uuid4().hex)
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", _("Motion model results"))
+    node.SetParameter("key", uuid.uuid4().hex)
+    results = Results(node)
     results.record = {"folder": str(folder), "course": course, "models": models, "inputs": inputs}
     try:
         for day in results.days:
-            step = Step(_("Loading {name}").format(name=day.name), day.index / len(results.days))
-            yield from (step for _part in _load_day(day, folder))
+            yield Step(_("Loading {name}").format(name=day.name), day.index / len(results.days))
+            _load_day(day, folder)
         if _phase_bytes(results) < PHASE_BYTES:
             for day in results.days:
                 yield from load_phases(day)
@@ -58,7 +62,7 @@ def load_phases(day: Day) -> Job:
     if day.get("Browser") or not day.plays:
         return
     folder = Path(day.results.record["folder"]) / "fractions" / day.name
-    if not folder.is_dir() or _read_model(folder) != day.model:
+    if not folder.is_dir() or not day.model.items() <= _read_model(folder).items():
         message = _("The phases of {name} are no longer in {folder}. Run again to play them.")
         raise InputError(message.format(name=day.name, folder=folder))
     sequence, count = slicer.vtkMRMLSequenceNode(), len(day.model["phases"])
@@ -67,8 +71,8 @@ def load_phases(day: Day) -> Job:
     sequence.SetIndexUnit("")
     for n in range(count):
         yield Step(_("Loading the phases of {name}").format(name=day.name), n / count)
-        frame = Image.read(folder / f"phase_{n}.nrrd").fill(slicer.vtkMRMLScalarVolumeNode())
-        sequence.SetDataNodeAtValue(frame, str(n))
+        # A sequence copies the node that it is given, so that is filled afterwards.
+        read_into(sequence.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), str(n)), folder / f"phase_{n}.nrrd")
     day.results.keep(day.role("Phases"), slicer.mrmlScene.AddNode(sequence))
     browser = day.add("Browser", "vtkMRMLSequenceBrowserNode", _("breathing"))
     browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
@@ -82,11 +86,8 @@ def load_phases(day: Day) -> Job:
 
 def grey_window(volume: Any) -> None:
     """From air to just past soft tissue, whatever the unit, so that the lungs' vessels show."""
-    sample = slicer.util.arrayFromVolume(volume)[::3, ::3, ::3]
-    low, high = np.percentile(sample, (1, 99))
-    volume.CreateDefaultDisplayNodes()
-    volume.GetDisplayNode().SetAutoWindowLevel(False)
-    volume.GetDisplayNode().SetWindowLevelMinMax(low, high + 0.25 * (high - low))
+    low, high = np.percentile(Image.of_volume(volume).thinned(WINDOW_SAMPLES).array, (1, 99))
+    set_window(volume, low, high + 0.25 * (high - low))
 
 
 def _read_model(folder: Path) -> dict[str, Any]:
@@ -99,15 +100,13 @@ def _phase_bytes(results: Results) -> int:
     return sum(slicer.util.arrayFromVolume(day.get("Image")).nbytes * len(day.model["phases"]) for day in shown)
 
 
-def _load_day(day: Day, course: Path) -> Job:
+def _load_day(day: Day, course: Path) -> None:
     folder, maps = course / "fractions" / day.name, course / "maps" / day.name
-    yield Step("")
     day.add("Alignment", "vtkMRMLLinearTransformNode", _("alignment"))
     Image.read(folder / "mask.nrrd", FIELD_VOXELS).fill(day.add("Mask", LABELS, _("body and lung")))
     if (folder / "phase_0.nrrd").exists():
-        grey_window(Image.read(folder / "phase_0.nrrd").fill(day.add("Image", VOLUME, _("image"))))
+        grey_window(read_into(day.add("Image", VOLUME, _("image")), folder / "phase_0.nrrd"))
     for mode, sign in enumerate(day.signs.tolist(), 1):
-        yield Step("")
         field = Image.read(folder / f"mode_{mode}.nrrd", FIELD_VOXELS)
         node = day.add(f"Mode{mode}", "vtkMRMLGridTransformNode", _("mode {number}").format(number=mode))
         # To-parent is the direction in which Slicer's own glyphs, and any model under the node, move.
@@ -127,18 +126,16 @@ def _load_breathing(day: Day, folder: Path) -> None:
     columns = {name: [float(row[name]) for row in rows] for name in ("frame", "amplitude", "bin")}
     day.results.keep(day.role("Signal"), table_node(_("{name} breathing signal").format(name=day.name), columns))
     shroud = Image.read(folder / "shroud.nrrd").array
-    height, width = shroud.shape
+    _depth, height, width = shroud.shape
     # A strip of 300 × 100 mm in the coronal plane, with frames from left to right on the screen.
     ijk_to_ras = np.array([[-300 / width, 0, 0, 0], [0, 0, 1, 0], [0, 100 / height, 0, 0], [0, 0, 0, 1]])
-    volume = Image(shroud[None], ijk_to_ras).fill(day.add("Shroud", VOLUME, _("Amsterdam shroud")))
-    volume.CreateDefaultDisplayNodes()
-    volume.GetDisplayNode().SetAutoWindowLevel(False)
-    volume.GetDisplayNode().SetWindowLevelMinMax(*np.percentile(shroud, (1, 99)))
+    volume = Image(shroud, ijk_to_ras).fill(day.add("Shroud", VOLUME, _("Amsterdam shroud")))
+    set_window(volume, *np.percentile(shroud, (1, 99)))
 
 
 def _load_course(results: Results, folder: Path) -> None:
     if results.course["tumour"]:
-        model = results.add("tumour", "vtkMRMLModelNode", _("Tumour surface"))
+        model = results.add("tumour", MODEL, _("Tumour surface"))
         model.SetAndObservePolyData(meshes.surface(Image.read(folder / "tumour.nrrd").cropped().thinned(TUMOUR_VOXELS)))
     if (folder / "report.html").exists():
         report = results.add("report", "vtkMRMLTextNode", _("Report"))

@@ -16,26 +16,27 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
+from motionmodel.sources import free_name
 from MotionModelVariationLib import loading, scene_inputs, tumour
-from MotionModelVariationLib.fractions import Fraction, free_name, replaced
-from MotionModelVariationLib.results import OWNED, Day, Results
+from MotionModelVariationLib.fractions import Fraction, replaced
+from MotionModelVariationLib.results import Day, Results
 from MotionModelVariationLib.state import Settings, State, View
 from MotionModelVariationLib.views.display import possible
+from SlicerJobsLib import stamps
 from SlicerJobsLib.dependencies import read_requirements
 from SlicerJobsLib.engine import Engine
 from SlicerJobsLib.files import save_bytes, scratch_folder
+from SlicerJobsLib.images import Image
 from SlicerJobsLib.jobs import Job, Step
 from SlicerJobsLib.logic import JobLogic
-from SlicerJobsLib.nodes import Image, remove_nodes
+from SlicerJobsLib.nodes import OWNED, VOLUME, remove_nodes, savable
 
 MODULE_FOLDER = Path(__file__).resolve().parents[1]
 ENGINE = Engine("motionmodel", MODULE_FOLDER, MODULE_FOLDER / "Resources" / "requirements.txt")
-SAVING_ERROR_MM = 0.01
 ENVELOPE_COLOUR = (0.3, 0.9, 1.0)
 RTK_REQUIREMENTS = MODULE_FOLDER / "Resources" / "requirements-rtk.txt"
 
@@ -61,16 +62,21 @@ class MotionModelVariationLogic(JobLogic[State, Results]):
 
     @property
     def outdated(self) -> bool:
-        """Whether the fractions, tumour or settings have changed since the results were computed."""
+        """Whether anything that the results were computed from has changed since."""
+        return self.choices_changed or self.data_changed
+
+    @property
+    def choices_changed(self) -> bool:
+        """The table of fractions, the tumour or the settings."""
         if self.results is None:
             return False
-        then, now = self.results.record["inputs"], self._inputs()
-        if then["digest"] != now["digest"] or len(then["tumour"]) != len(now["tumour"]):
-            return True
-        return not np.allclose(then["tumour"], now["tumour"], rtol=0, atol=SAVING_ERROR_MM)
+        then, now = self.results.record["inputs"], self._choices()
+        return then["digest"] != now["digest"] or not stamps.same(then["tumour"], now["tumour"])
 
-    def wait(self, job: Job) -> Any:
-        return self.runner.run(job)
+    @property
+    def data_changed(self) -> bool:
+        """A fraction's files or voxels. This is the slower check."""
+        return bool(self.results and not stamps.all_same(self.results.record["inputs"].get("data", {}), self._data()))
 
     def add_paths(self, paths: Sequence[Path | str]) -> Job:
         """Add the fractions in a course folder, a DICOM export, a fraction's folder or a set of image files."""
@@ -128,10 +134,9 @@ class MotionModelVariationLogic(JobLogic[State, Results]):
         if reference is None:
             raise InputError(_("Add a fraction first: the tumour is marked on its image."))
         settings = replace(self.state.settings, reference_fraction="", alignment="", modes=0, tolerance=0)
-        key = _digest([asdict(reference), settings.arguments()])
+        key = _digest([asdict(reference), settings.arguments(), scene_inputs.stamp(self.state, reference)])
         volume = self.state.reference("preview")
-        in_scene = any(phase.role for phase in reference.phases)
-        if volume and volume.GetAttribute(OWNED) == key and not in_scene:
+        if volume and volume.GetAttribute(OWNED) == key:
             return volume
         yield Step(_("Reading {name}").format(name=reference.name))
         with scratch_folder() as scratch:
@@ -140,7 +145,7 @@ class MotionModelVariationLogic(JobLogic[State, Results]):
             made = yield from ENGINE.call("preview", *arguments, extras=self._extras([reference]))
             image = Image.read(Path(made["image"]))
         remove_nodes([volume])
-        volume = slicer.mrmlScene.AddNewNodeByClass(loading.VOLUME, _("{name} at exhale").format(name=reference.name))
+        volume = slicer.mrmlScene.AddNewNodeByClass(VOLUME, savable(_("{name} at exhale").format(name=reference.name)))
         volume.SetAttribute(OWNED, key)
         loading.grey_window(image.fill(volume))
         self.state.refer("preview", volume)
@@ -184,7 +189,7 @@ class MotionModelVariationLogic(JobLogic[State, Results]):
     def update_model(self, day: Day) -> Job:
         """Pool the reference model with ``day``, run the course with that as its reference, and return the results."""
         if self.outdated:
-            raise InputError(_("The fractions, tumour or settings have changed. Run again before updating the model."))
+            raise InputError(_("The inputs have changed. Run again before updating the model."))
         state, course = self.state, Path(day.results.record["folder"])
         name = free_name(f"{day.results.reference.name} + {day.name}", [one.name for one in state.fractions])
         state.folder = state.folder or str(_new_folder())
@@ -224,14 +229,19 @@ class MotionModelVariationLogic(JobLogic[State, Results]):
         self.state.fractions = tuple(fractions)
 
     def _extras(self, fractions: Sequence[Fraction]) -> list[str]:
-        by_rtk = self.state.settings.reconstructor == "rtk"
-        needed = any(one.needs_rtk or (by_rtk and one.kind == "projections") for one in fractions)
+        needed = self.state.settings.reconstructor == "rtk" and any(one.kind == "projections" for one in fractions)
         return read_requirements(RTK_REQUIREMENTS) if needed else []
 
     def _inputs(self) -> dict[str, Any]:
+        return self._choices() | {"data": self._data()}
+
+    def _choices(self) -> dict[str, Any]:
         state = self.state
         digest = _digest([state.node.GetParameter("fractions"), state.settings.arguments()])
         return {"digest": digest, "tumour": tumour.outline(state)}
+
+    def _data(self) -> dict[str, stamps.Stamp]:
+        return {fraction.name: scene_inputs.stamp(self.state, fraction) for fraction in self.state.fractions}
 
     def _replace_course(self, fractions: tuple[Fraction, ...], settings: Settings, results: Results | None) -> None:
         state = self.state

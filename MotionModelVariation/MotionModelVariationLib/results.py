@@ -10,18 +10,18 @@ import slicer
 from scipy import ndimage
 from slicer.i18n import tr as _
 
-from MotionModelVariationLib import meshes
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved, remove_nodes
-
-OWNED = "MotionModelVariation.Result"
-"""The attribute that marks the module's own nodes."""
-PART = "part"
-BODY, LUNG = 1, 2
+from enginekit.grid import moved
+from motionmodel.motion import BODY, LUNG
+from SlicerJobsLib import meshes
+from SlicerJobsLib.images import LPS_TO_RAS, Image
+from SlicerJobsLib.nodes import NodeSet
 
 
-class Results:
+class Results(NodeSet):
+    parts_role = "part"
+
     def __init__(self, node: Any) -> None:
-        self.node = node
+        super().__init__(node, node.GetParameter("key"), node.GetName())
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -51,7 +51,7 @@ class Results:
     @property
     def tumour_centre_ras(self) -> np.ndarray | None:
         tumour = self.course["tumour"]
-        return moved(LPS_TO_RAS, np.array(tumour["centre_lps"])) if tumour else None
+        return moved(LPS_TO_RAS, np.array(tumour["centre_lps"], float)) if tumour else None
 
     @property
     def tolerance_mm(self) -> float:
@@ -68,45 +68,6 @@ class Results:
     def rows(self, table: str, **wanted: Any) -> list[dict[str, Any]]:
         rows = self.course["tables"].get(table, [])
         return [row for row in rows if all(row[column] == value for column, value in wanted.items())]
-
-    def get(self, role: str) -> Any:
-        return self.node.GetNodeReference(role)
-
-    def get_all(self, role: str) -> list[Any]:
-        nodes = (self.node.GetNthNodeReference(role, n) for n in range(self.node.GetNumberOfNodeReferences(role)))
-        return list(filter(None, nodes))
-
-    def add(self, role: str, kind: str, name: str) -> Any:
-        return self.keep(role, slicer.mrmlScene.AddNewNodeByClass(kind, name))
-
-    def keep(self, role: str, node: Any, parts: Iterable[Any] = ()) -> Any:
-        """Own ``node`` and its ``parts``, and file them in one folder of the Data module."""
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        self.node.SetNodeReferenceID(role, node.GetID())
-        for part in dict.fromkeys([node, *parts]):
-            part.SetAttribute(OWNED, "1")
-            self.node.AddNodeReferenceID(PART, part.GetID())
-            if not part.GetHideFromEditors():
-                hierarchy.CreateItem(self._folder_item(), part)
-        return node
-
-    def remove(self) -> None:
-        if not self.node.GetScene():
-            return
-        folder = self._folder_item()
-        remove_nodes([self.node, *reversed(self.get_all(PART))])
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        if not hierarchy.GetNumberOfItemChildren(folder):
-            hierarchy.RemoveItem(folder)
-
-    def _folder_item(self) -> int:
-        hierarchy, key = slicer.mrmlScene.GetSubjectHierarchyNode(), self.node.GetParameter("key")
-        folder = hierarchy.GetItemByUID(OWNED, key)
-        if not folder:
-            folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), self.node.GetName())
-            hierarchy.SetItemUID(folder, OWNED, key)
-            hierarchy.SetItemExpanded(folder, False)
-        return folder
 
 
 class Day:

@@ -13,12 +13,11 @@ from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
 from MotionModelVariationLib.fractions import Fraction, Phase
-from MotionModelVariationLib.results import OWNED
 from MotionModelVariationLib.state import State
+from SlicerJobsLib import stamps
+from SlicerJobsLib.images import Image
 from SlicerJobsLib.jobs import Job, Step
-from SlicerJobsLib.nodes import Image
-
-VOLUME = "vtkMRMLScalarVolumeNode"
+from SlicerJobsLib.nodes import OWNED, VOLUME
 
 
 def candidates() -> list[Any]:
@@ -35,21 +34,33 @@ def candidates() -> list[Any]:
 
 
 def from_nodes(state: State, nodes: Sequence[Any]) -> list[Fraction]:
-    """Each sequence is a fraction. The volumes together are one more."""
-    fractions, phases = [], []
+    """Each sequence is a fraction, and the volumes together are one more.
+
+    They are numbered, because a node is often named after the patient, and a fraction's name goes into the results.
+    """
+    cycles, loose = [], []
     for node in nodes:
         role = f"input{uuid.uuid4().hex}"
         state.refer(role, node)
         if node.IsA(VOLUME):
-            phases.append(Phase(node.GetName(), role=role))
+            loose.append(Phase(node.GetName(), role=role))
         else:
             frames = range(node.GetNumberOfDataNodes())
-            listed = tuple(Phase(node.GetNthIndexValue(n), volume=n, role=role) for n in frames)
-            fractions.append(Fraction(node.GetName(), "images", phases=listed))
-    if phases:
-        name = _("Fraction {number}").format(number=len(state.fractions) + len(fractions) + 1)
-        fractions.append(Fraction(name, "images", phases=tuple(phases)))
-    return fractions
+            cycles.append([Phase(node.GetNthIndexValue(n), volume=n, role=role) for n in frames])
+    numbered = enumerate(filter(None, [*cycles, loose]), len(state.fractions) + 1)
+    return [Fraction(_("Fraction {number}").format(number=n), "images", phases=tuple(one)) for n, one in numbered]
+
+
+def stamp(state: State, fraction: Fraction) -> stamps.Stamp:
+    """What changes when a fraction's files or voxels do."""
+    if fraction.kind == "built":
+        return stamps.of_files([str(Path(fraction.path) / "model.json")])
+    if fraction.kind != "images":
+        return stamps.of_files(filter(None, [fraction.path, fraction.signal]))
+    if not any(phase.role for phase in fraction.phases):
+        return stamps.of_files(file for phase in fraction.used_phases for file in phase.files)
+    each = [stamps.of_volume(*_volume(state, phase)) for phase in fraction.used_phases]
+    return [number for one in each for number in one or []] if all(each) else None
 
 
 def write_course(state: State, fractions: Sequence[Fraction], folder: Path) -> Job:
@@ -59,12 +70,14 @@ def write_course(state: State, fractions: Sequence[Fraction], folder: Path) -> J
         entry: dict[str, Any] = {"name": fraction.name, "reference_phase": fraction.reference_phase}
         if fraction.kind == "images":
             entry["phases"] = []
-            for phase in fraction.used_phases:
-                files, volume = phase.files, phase.volume
+            for number, phase in enumerate(fraction.used_phases, 1):
+                listed = {"label": phase.label, "files": phase.files, "volume": phase.volume}
                 if phase.role:
                     yield Step(_("{name}: saving the phases for the engine").format(name=fraction.name))
-                    files, volume = [str(_export(state, fraction, phase, folder))], None
-                entry["phases"].append({"label": phase.label, "files": files, "volume": volume})
+                    # A loose volume's label is its node's name.
+                    label = f"volume {number}" if phase.volume is None else phase.label
+                    listed = {"label": label, "files": [str(_export(state, fraction, phase, folder))]}
+                entry["phases"].append(listed)
         else:
             entry |= {"path": fraction.path, "signal": fraction.signal or None}
         entries.append(entry)
@@ -73,15 +86,21 @@ def write_course(state: State, fractions: Sequence[Fraction], folder: Path) -> J
     return path
 
 
-def _export(state: State, fraction: Fraction, phase: Phase, folder: Path) -> Path:
+def _volume(state: State, phase: Phase) -> tuple[Any, Any]:
+    """A phase's volume node and the transform node that it lies under. Either may be None."""
     node = volume = placed = state.reference(phase.role)
     if node and phase.volume is not None:
         present = phase.volume < node.GetNumberOfDataNodes()
         volume, placed = node.GetNthDataNode(phase.volume) if present else None, _proxy(node)
+    return volume, placed.GetParentTransformNode() if placed else None
+
+
+def _export(state: State, fraction: Fraction, phase: Phase, folder: Path) -> Path:
+    volume, transform = _volume(state, phase)
     if not volume or not volume.GetImageData():
         message = _("{name}: phase {label} is no longer in the scene. Remove the fraction, and add it again.")
         raise InputError(message.format(name=fraction.name, label=phase.label))
-    image = Image.of_volume(volume, placed.GetParentTransformNode() if placed else None)
+    image = Image.of_volume(volume, transform)
     # Named by content, so that the engine reuses a fraction exactly when its images are unchanged.
     digest = hashlib.sha256(image.ijk_to_ras.tobytes())
     digest.update(image.array.data)

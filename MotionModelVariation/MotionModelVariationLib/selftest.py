@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from enginekit.grid import moved
 from MotionModelVariationLib.logic import MotionModelVariationLogic
 from MotionModelVariationLib.results import Day, sample_field
 from SlicerJobsLib.files import scratch_folder
-from SlicerJobsLib.nodes import LPS_TO_RAS, moved
+from SlicerJobsLib.images import LPS_TO_RAS
 
 TOLERANCE_MM = 1.0
 """A fifth of one of the small phantom's voxels."""

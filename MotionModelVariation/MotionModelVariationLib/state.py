@@ -1,15 +1,13 @@
 """All that the panel shows, kept in the scene's parameter node so that a saved scene restores it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
 
 from motionmodel.settings import BuildSettings, CompareSettings
 from MotionModelVariationLib.fractions import Fraction, Phase
 from SlicerJobsLib.logic import SceneState
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class View:
 
 
 class State(SceneState):
-    format_version = FORMAT_VERSION
+    format_version = 1
 
     @property
     def fractions(self) -> tuple[Fraction, ...]:
@@ -113,21 +111,14 @@ class State(SceneState):
         wanted = self.settings.reference_fraction
         return next((fraction for fraction in self.fractions if wanted in ("", fraction.name)), None)
 
-    def _read(self, name: str, default: Any) -> Any:
-        text = self.node.GetParameter(name)
-        return json.loads(text) if text else default
-
-    def _write(self, name: str, value: Any) -> None:
-        blocked = self.node.StartModify()
-        self.node.SetParameter("format_version", str(FORMAT_VERSION))
-        self.node.SetParameter(name, json.dumps(value))
-        self.node.EndModify(blocked)
-
 
 @lru_cache(maxsize=1)
 def _parse_fractions(text: str) -> tuple[Fraction, ...]:
-    """Cached, since a course of DICOM files lists many thousands."""
+    """Cached, since a course of DICOM files lists many thousands. A saved scene may hold more keys than are used."""
     return tuple(
-        Fraction(**record | {"phases": tuple(Phase(**phase) for phase in record["phases"])})
+        replace(
+            Fraction(**{field.name: record[field.name] for field in fields(Fraction)}),
+            phases=tuple(Phase(**phase) for phase in record["phases"]),
+        )
         for record in json.loads(text)
     )

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 from slicer.i18n import tr as _
 
 from enginekit.errors import InputError
+from enginekit.grid import moved
 from MotionModelVariationLib.state import State
-from SlicerJobsLib.nodes import LPS_TO_RAS, Image, moved
+from SlicerJobsLib.images import LPS_TO_RAS, Image
+from SlicerJobsLib.nodes import savable, to_world
 
 ROI = "vtkMRMLMarkupsROINode"
 COLOUR = (1.0, 0.35, 0.75)
@@ -37,7 +38,7 @@ def new_roi() -> Any:
 def sample_roi(folder: Path) -> Any:
     [markup] = json.loads((folder / "tumour.mrk.json").read_bytes())["markups"]
     roi = new_roi()
-    roi.SetCenter(*moved(LPS_TO_RAS, np.array(markup["center"])))
+    roi.SetCenter(*moved(LPS_TO_RAS, np.array(markup["center"], float)))
     roi.SetSize(*markup["size"])
     return roi
 
@@ -76,15 +77,13 @@ def doubt(state: State) -> str:
 
 def segment_of(mask: Image, name: str, colour: Sequence[float]) -> Any:
     """A new segmentation of one segment."""
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
+    scene = slicer.mrmlScene
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(savable(name)))
     node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetOpacity3D(0.35)
     node.GetDisplayNode().SetOpacity2DFill(0.15)
     node.GetDisplayNode().SetViewNodeIDs(STANDARD_VIEWS)
-    labels = slicer.vtkOrientedImageData()
-    labels.ShallowCopy(mask.fill(slicer.vtkMRMLLabelMapVolumeNode()).GetImageData())
-    labels.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(mask.ijk_to_ras))
-    node.AddSegmentFromBinaryLabelmapRepresentation(labels, name, colour)
+    node.AddSegmentFromBinaryLabelmapRepresentation(mask.oriented(), name, colour)
     node.CreateClosedSurfaceRepresentation()
     return node
 
@@ -145,11 +144,10 @@ def outline(state: State) -> list[float]:
 
 def _box_to_world(roi: Any) -> np.ndarray:
     """[4, 4], from the unit cube about the origin. A warping parent transform counts as it acts on the faces."""
-    to_world = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(roi.GetParentTransformNode(), None, to_world)
+    parent = to_world(roi.GetParentTransformNode())
     to_node = slicer.util.arrayFromVTKMatrix(roi.GetObjectToNodeMatrix())
     centre, box = to_node[:3, 3], np.eye(4)
-    box[:3, 3] = to_world.TransformPoint(centre)
+    box[:3, 3] = parent.TransformPoint(centre)
     for axis, half in enumerate((to_node[:3, :3] * roi.GetSize() / 2).T):
-        box[:3, axis] = np.subtract(to_world.TransformPoint(centre + half), to_world.TransformPoint(centre - half))
+        box[:3, axis] = np.subtract(parent.TransformPoint(centre + half), parent.TransformPoint(centre - half))
     return box

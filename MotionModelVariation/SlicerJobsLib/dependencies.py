@@ -1,9 +1,7 @@
 """Install what an engine needs into private folders, which only workers see. Slicer's own packages never change."""
 
 import json
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from importlib import metadata
@@ -14,7 +12,9 @@ import slicer
 from packaging.requirements import Requirement
 from slicer.i18n import tr as _
 
-from SlicerJobsLib.jobs import Job, JobError, Step, WorkerDied
+from enginekit.errors import InputError, explain
+from SlicerJobsLib.files import scratch_folder
+from SlicerJobsLib.jobs import Job, Step, WorkerDied
 from SlicerJobsLib.process import Command
 
 PIP_INSTALL = ("install", "--only-binary=:all:", "--disable-pip-version-check", "--no-input", "--progress-bar=off")
@@ -64,31 +64,27 @@ def ensure(requirements: Sequence[str]) -> Job:
     )
     listed = ", ".join(names)
     if not slicer.util.confirmOkCancelDisplay(question.format(names=listed, folder=data_folder())):
-        raise JobError(_("This needs {names}. Try again, and agree to install them.").format(names=listed))
+        raise InputError(_("This needs {names}. Try again, and agree to install them.").format(names=listed))
     try:
         yield from _install(requirements)
     except (WorkerDied, OSError) as error:
-        lines = error.log if isinstance(error, WorkerDied) else [str(error)]
+        lines = error.log if isinstance(error, WorkerDied) else [explain(error)]
         reason = next((line for line in reversed(lines) if line.startswith("ERROR")), "".join(lines[-1:]))
         message = _("Could not install {names}. Check the network and the free disk space, then try again. {reason}")
-        raise JobError(message.format(names=listed, reason=reason)) from None
+        raise InputError(message.format(names=listed, reason=reason)) from None
 
 
 def _install(requirements: Sequence[str]) -> Job:
     """pip's ``--target`` ignores what is installed, so a dry run first finds what Slicer lacks."""
-    data_folder().mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix="installing-", dir=data_folder()))
-    report, target = draft / "report.json", draft / "packages"
-    scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(draft))
-    try:
+    with scratch_folder(data_folder()) as draft:
+        report, target = draft / "report.json", draft / "packages"
+        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(draft))
         yield Step(_("Finding and downloading packages"))
         plan = (*PIP_INSTALL, "--dry-run", f"--report={report}", *requirements)
-        yield Command("pip", plan, package_folders(), scratch)
+        yield Command("pip", plan, package_folders(), temporary)
         chosen = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
         if chosen:
             yield Step(_("Installing {count} packages").format(count=len(chosen)))
             pins = (f"{package['name']}=={package['version']}" for package in chosen)
-            yield Command("pip", (*PIP_INSTALL, "--no-deps", f"--target={target}", *pins), (), scratch)
+            yield Command("pip", (*PIP_INSTALL, "--no-deps", "--no-user", f"--target={target}", *pins), (), temporary)
             target.rename(data_folder() / f"packages-{time.time_ns()}")
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

@@ -5,7 +5,6 @@ yields a ``Step`` to show progress and let Slicer draw. Cancelling closes it, so
 """
 
 import logging
-from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,11 +14,11 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from enginekit.errors import InputError
-from SlicerJobsLib.process import Command, Process, PythonSlicerProcess
+from enginekit.errors import InputError, explain
+from SlicerJobsLib.observers import Observers
+from SlicerJobsLib.process import Command, Worker
 
 POLL_MS = 20
-LOG_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,7 @@ class Step:
 Job = Generator[Command | Step, Any, Any]
 
 
-class JobError(InputError):
-    """Why a job stopped, in words for the user."""
-
-
-class WorkerDied(JobError):
+class WorkerDied(InputError):
     """A worker ended with an error status and no message. ``log`` is the last that it wrote."""
 
     def __init__(self, status: int, log: list[str]) -> None:
@@ -57,20 +52,22 @@ class State(Enum):
 
 
 class JobRunner:
-    """Runs one job at a time. Closing the scene or Slicer cancels it. ``listeners`` are called at each change."""
+    """Runs one job at a time. ``listeners`` are called at each change.
 
-    def __init__(self, spawn: Callable[[Command], Process] = PythonSlicerProcess) -> None:
+    Quitting cancels the job. So does closing or loading a scene, whose patient must not get its results.
+    """
+
+    def __init__(self) -> None:
         self.state = State.IDLE
         self.step = Step("")
         self.result: Any = None
         self.error: Exception | None = None
         self.listeners: list[Callable[[], None]] = []
-        self._spawn = spawn
         self._job: Job | None = None
-        self._process: Process | None = None
+        self._worker: Worker | None = None
         self._inside_job = False
+        self._observers = Observers()
         self._timer = qt.QTimer()
-        self._timer.setInterval(POLL_MS)
 
     @property
     def running(self) -> bool:
@@ -78,28 +75,28 @@ class JobRunner:
 
     def start(self, job: Job) -> None:
         if self.running:
-            raise JobError(_("Another job is running. Wait for it, or cancel it."))
+            raise InputError(_("Another job is running. Wait for it, or cancel it."))
         self._job, self.state, self.step = job, State.RUNNING, Step(_("Starting"))
         self.result = self.error = None
-        self._close_tag = slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, lambda *args: self.cancel())
+        scene = slicer.mrmlScene
+        self._observers.add(scene, self.cancel, scene.StartCloseEvent, scene.StartImportEvent)
         slicer.app.connect("aboutToQuit()", self.cancel)
         self._timer.connect("timeout()", self._poll)
-        self._timer.start()
+        self._timer.start(0)
         self._notify()
 
     def cancel(self) -> None:
-        if self.running:
-            self._finish(State.CANCELLED)
+        self._finish(State.CANCELLED)
 
     def wait(self) -> Any:
         """Block until the job ends. Return what it returned, or raise what stopped it."""
         while self.running:
-            if self._process:
-                self._process.wait(POLL_MS)
+            if self._worker:
+                self._worker.wait(POLL_MS)
             self._poll()
             slicer.app.processEvents()
         if self.state is State.CANCELLED:
-            raise JobError(_("Cancelled."))
+            raise InputError(_("Cancelled."))
         if self.error:
             raise self.error
         return self.result
@@ -113,31 +110,13 @@ class JobRunner:
         # A question that the job asks runs the event loop, and with it this timer.
         if self._inside_job or not self.running:
             return
-        if self._process is None:
+        if (worker := self._worker) is None:
             self._resume(None)
-            return
-        status = self._process.exit_code()
-        for event in self._process.events():
-            self._note(event)
-        if status is None or not self.running:
-            return
-        self._process = None
-        if "error" in self._outcome:
-            self._resume(JobError(self._outcome["error"]["message"]))
-        elif status != 0 and "result" not in self._outcome:
-            logging.error("The worker ended with status %s:\n%s", status, "\n".join(self._log))
-            self._resume(WorkerDied(status, list(self._log)))
-        else:
-            self._resume(self._outcome.get("result", {}).get("data"))
-
-    def _note(self, event: dict[str, Any]) -> None:
-        if event["event"] == "progress":
-            self.step = Step(event["message"], event["done"])
-            self._notify()
-        elif event["event"] == "log":
-            self._log.append(event["message"])
-        else:
-            self._outcome[event["event"]] = event
+        elif (status := worker.poll()) is not None:
+            self._worker = None
+            self._resume(_answer(worker, status))
+        elif progress := worker.events.pop("progress", None):
+            self._show(Step(progress["message"], progress["done"]))
 
     def _resume(self, answer: Any) -> None:
         job = self._job
@@ -148,7 +127,9 @@ class JobRunner:
             self.result = stop.value
             self._finish(State.DONE)
         except Exception as error:
-            if not isinstance(error, InputError):
+            if isinstance(error, OSError | MemoryError):
+                error = InputError(explain(error))
+            elif not isinstance(error, InputError):
                 logging.exception("The job failed")
             self.error = error
             self._finish(State.FAILED)
@@ -156,12 +137,11 @@ class JobRunner:
             if job is not self._job:
                 job.close()
             elif isinstance(request, Step):
-                self.step = request
-                self._notify()
+                self._timer.start(0)
+                self._show(request)
             else:
-                self._outcome: dict[str, dict[str, Any]] = {}
-                self._log: deque[str] = deque(maxlen=LOG_LINES)
-                self._process = self._spawn(request)
+                self._timer.start(POLL_MS)
+                self._worker = Worker(request)
 
     def _send(self, job: Job, answer: Any) -> Command | Step:
         self._inside_job = True
@@ -173,18 +153,34 @@ class JobRunner:
     def _finish(self, state: State) -> None:
         if not self.running:
             return
-        job, process = self._job, self._process
-        self._job, self._process, self.state = None, None, state
+        job, worker = self._job, self._worker
+        self._job, self._worker, self.state = None, None, state
         self._timer.stop()
         self._timer.disconnect("timeout()", self._poll)
         slicer.app.disconnect("aboutToQuit()", self.cancel)
-        slicer.mrmlScene.RemoveObserver(self._close_tag)
-        if process:
-            process.kill()
+        self._observers.clear()
+        if worker:
+            worker.kill()
         if job and not self._inside_job:
             job.close()
+        self._notify()
+
+    def _show(self, step: Step) -> None:
+        self.step = step
         self._notify()
 
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
+
+
+def _answer(worker: Worker, status: int) -> Any:
+    """What a worker that has ended gives back to its job: its result data, or an exception to raise there."""
+    if "error" in worker.events:
+        return InputError(worker.events["error"]["message"])
+    if status == 0 or "result" in worker.events:
+        return worker.events.get("result", {}).get("data")
+    # Its children may have outlived it.
+    worker.kill()
+    logging.error("The worker ended with status %s:\n%s", status, "\n".join(worker.log))
+    return WorkerDied(status, list(worker.log))

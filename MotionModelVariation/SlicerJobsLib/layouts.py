@@ -1,9 +1,11 @@
 """Custom view layouts. Register them when Slicer starts, so that a saved scene finds its own."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import slicer
+
+SLICE_VIEW, SPACE_VIEW = "vtkMRMLSliceNode", "vtkMRMLViewNode"
+PLOT_VIEW, TABLE_VIEW = "vtkMRMLPlotViewNode", "vtkMRMLTableViewNode"
 
 
 def view(kind: str, name: str, **properties: object) -> str:
@@ -28,16 +30,17 @@ def register(layouts: Mapping[int, str]) -> None:
             manager.layoutLogic().GetLayoutNode().AddLayoutDescription(number, description)
 
 
+def current() -> int | None:
+    """None where Slicer runs without its main window."""
+    manager = slicer.app.layoutManager()
+    return manager.layout if manager else None
+
+
+def show(layout: int) -> None:
+    if manager := slicer.app.layoutManager():
+        manager.setLayout(layout)
+
+
 def _split(direction: str, parts: tuple[str, ...], sizes: tuple[int, ...]) -> str:
     items = "".join(f'<item splitSize="{size}">{part}</item>' for part, size in zip(parts, sizes or [500] * len(parts)))
     return f'<layout type="{direction}" split="true">{items}</layout>'
-
-
-def style_3d(node: Any, bottom_rgb: Sequence[float], top_rgb: Sequence[float]) -> None:
-    """A 3D view with small axes in place of Slicer's box and labels."""
-    node.SetBoxVisible(False)
-    node.SetAxisLabelsVisible(False)
-    node.SetBackgroundColor(*bottom_rgb)
-    node.SetBackgroundColor2(*top_rgb)
-    node.SetOrientationMarkerType(node.OrientationMarkerTypeAxes)
-    node.SetOrientationMarkerSize(node.OrientationMarkerSizeSmall)

@@ -1,11 +1,13 @@
 """What each module's logic starts from: a job runner, its state in the scene, and the results that it refers to."""
 
+import json
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from SlicerJobsLib.jobs import JobRunner
+from SlicerJobsLib.jobs import Job, JobRunner
 
 
 class SceneState:
@@ -33,6 +35,15 @@ class SceneState:
         """Unlike a stored id, a reference survives the renumbering of nodes when a scene is loaded."""
         self.node.SetNodeReferenceID(role, node.GetID() if node else None)
 
+    def _read(self, name: str, default: Any) -> Any:
+        text = self.node.GetParameter(name)
+        return json.loads(text) if text else default
+
+    def _write(self, name: str, value: Any) -> None:
+        with slicer.util.NodeModify(self.node) as node:
+            node.SetParameter("format_version", str(self.format_version))
+            node.SetParameter(name, json.dumps(value))
+
 
 S = TypeVar("S", bound=SceneState)
 R = TypeVar("R")
@@ -54,3 +65,7 @@ class JobLogic(ScriptedLoadableModuleLogic, Generic[S, R]):
         if not self._results or self._results.node is not node:
             self._results = self._results_of(node) if node else None
         return self._results
+
+    def wait(self, job: Job) -> Any:
+        """Block until the job ends, and return what it returns."""
+        return self.runner.run(job)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from enginekit.errors import InputError
+from enginekit.errors import InputError, explain
 from SlicerJobsLib.job_bar import JobBar
 
 CLICKED, CHOSEN = "clicked()", "activated(int)"
@@ -40,13 +40,19 @@ class Section:
                     self.bar.say("")
                 try:
                     action()
-                except InputError as error:
-                    self.bar.say(str(error), error=True)
+                except (InputError, OSError) as error:
+                    self.refresh()
+                    self.bar.say(explain(error), error=True)
 
         widget.connect(signal, slot)
 
     def on_choice(self, box: Any, change: Callable[..., None], name: str) -> None:
         self.on(box, CHOSEN, lambda: change(**{name: box.itemData(box.currentIndex)}))
+
+    def on_path(self, edit: Any, action: Callable[[str], object]) -> None:
+        """A path edit does not count being emptied as a change of path, only as one of validity."""
+        for signal in ("currentPathChanged(QString)", "validInputChanged(bool)"):
+            self.on(edit, signal, lambda: action(edit.currentPath))
 
 
 def offer(box: Any, choices: Mapping[Any, str], chosen: Any) -> None:
@@ -61,3 +67,9 @@ def offer(box: Any, choices: Mapping[Any, str], chosen: Any) -> None:
 
 def say(label: Any, text: str) -> None:
     label.text, label.visible = text, bool(text)
+
+
+def show_path(edit: Any, path: str) -> None:
+    """Setting the same text again would move the cursor of a user who is typing."""
+    if edit.currentPath != path:
+        edit.currentPath = path

@@ -1,7 +1,7 @@
-"""Run a Python module in PythonSlicer: ``worker.py FOLDER... -- MODULE ARGUMENT...``.
+"""Run a Python module in PythonSlicer. Standard input says which, as JSON: ``module``, ``arguments`` and ``path``.
 
-PythonSlicer is a launcher. It resets the environment and stays alive as Python's parent, so the search path is set
-here, and the process that does the work reports its own id.
+PythonSlicer is a launcher. It puts Slicer's packages first and stays alive as Python's parent, so the search path is
+set here, and the process that does the work reports its own id.
 """
 
 import json
@@ -11,14 +11,18 @@ import sys
 
 
 def main() -> None:
-    # If the job is cancelled before this line, nobody reads the pipe, and the worker ends here.
+    if sys.platform != "win32":
+        # A group of its own, so that whatever it starts can be stopped with it.
+        os.setpgid(0, 0)
     print(json.dumps({"event": "started", "pid": os.getpid()}), flush=True)
+    command = json.load(sys.stdin)
     # Slicer's ITK plug-ins crash the ITK inside a wheel.
     os.environ.pop("ITK_AUTOLOAD_PATH", None)
-    divider = sys.argv.index("--")
-    sys.path[:1] = sys.argv[1:divider]
-    sys.argv = sys.argv[divider + 1 :]
-    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    sys.path[:1] = command["path"]
+    # The engine's own workers must find the same packages.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*command["path"], os.environ.get("PYTHONPATH")]))
+    sys.argv = [command["module"], *command["arguments"]]
+    runpy.run_module(command["module"], run_name="__main__", alter_sys=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A stand-in for the Slicer desktop application, on Slicer's real scene, logics and displayable managers.
 
     pythonqt.py      ``qt``, as strict as PythonQt
+    checked.py       the members of Qt, CTK and Slicer that the modules may use
     standins/        CTK and qMRML widgets, dialogs and Slicer's Python helpers. Every file there is loaded
     views.py         slice, 3D, plot and table views
     layout.py        the layout manager

@@ -39,8 +39,10 @@ WINDOW_PX = (1560, 1000)
 PANEL_PX = 480
 
 # Like Slicer's launcher, this stays alive as the parent of Python, and sets a variable that crashes ITK wheels.
+# Like Windows, it refuses a long command line.
 LAUNCHER = """#!/bin/sh
 export ITK_AUTOLOAD_PATH=/slicer/ITKFactories PYTHONNOUSERSITE=1
+[ "$(printf %s "$*" | wc -c)" -lt 32767 ] || exit 1
 {python} "$@"
 exit $?
 """
@@ -49,6 +51,7 @@ exit $?
 class qSlicerApplication(QtCore.QObject):
     startupCompleted = QtCore.Signal()
     aboutToQuit = QtCore.Signal()
+    applicationStateChanged = QtCore.Signal(Qt.ApplicationState)
     applicationName = standins.stored(str, "applicationName", "Slicer")
     temporaryPath = standins.stored(str, "temporaryPath", "")
     cachePath = standins.stored(str, "cachePath", "")
@@ -101,11 +104,11 @@ class Host:
         self._start_window()
         self.use_python(sys.executable)
 
-    def use_python(self, python):
+    def use_python(self, *command):
         """Choose the interpreter behind ``PythonSlicer``."""
         launcher = self.folder / "bin" / "PythonSlicer"
         launcher.parent.mkdir(exist_ok=True)
-        launcher.write_text(LAUNCHER.format(python=shlex.quote(str(python))))
+        launcher.write_text(LAUNCHER.format(python=shlex.join(map(str, command))))
         launcher.chmod(0o755)
         if shutil.which("PythonSlicer") != str(launcher):
             os.environ["PATH"] = f"{launcher.parent}{os.pathsep}{os.environ['PATH']}"
@@ -126,22 +129,28 @@ class Host:
     def open(self, path):
         """Select a scripted module. Returns its Widget object."""
         self.close()
-        name = Path(path).stem
         parent = slicer.qMRMLWidget()
         QtWidgets.QVBoxLayout(raw(parent))
         parent.setMRMLScene(slicer.mrmlScene)
-        self.widget = getattr(self.load(path), f"{name}Widget")(parent)
-        setattr(slicer.modules, f"{name}Widget", self.widget)
-        self.widget.setup()
+        self._set_up(self.load(path), parent)
         self.panel.setWidget(raw(parent))
-        getattr(self.widget, "enter", lambda: None)()
+        self.widget.enter()
         return self.widget
 
     def reload(self):
-        """Press "Reload" in the developer's section."""
-        path = slicer.util.modulePath(self.widget.moduleName)
-        self._execute(Path(path))
-        return self.open(path)
+        """Press "Reload" in the developer's section. Slicer only hides the old controls, and does not call enter."""
+        module, parent = self._execute(Path(slicer.util.modulePath(self.widget.moduleName))), self.widget.parent
+        self.widget.cleanup()
+        while item := raw(parent).layout().takeAt(0):
+            item.widget().hide()
+        self._set_up(module, parent)
+        self._qt.processEvents()
+        return self.widget
+
+    def _set_up(self, module, parent):
+        self.widget = getattr(module, f"{module.__name__}Widget")(parent)
+        setattr(slicer.modules, f"{module.__name__}Widget", self.widget)
+        self.widget.setup()
 
     def close(self):
         if self.widget:
@@ -153,12 +162,18 @@ class Host:
     def announce_quit(self):
         self._application.aboutToQuit.emit()
 
+    def come_back(self):
+        """Return to Slicer from another program."""
+        self.show()
+        self._application.applicationStateChanged.emit(Qt.ApplicationActive)
+
     def reset(self):
         self.close()
         self.window.hide()
         slicer.mrmlScene.Clear(False)
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         self.user.__init__(data_folder=str(self.folder / "data"))
+        self.use_python(sys.executable)
         self.clicks = 0
 
     def click(self, button):
@@ -282,11 +297,7 @@ class Host:
             setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
         application.SetColorLogic(slicer.modules.colors.logic())
         slicer.modules.colors.logic().AddDefaultColorNodes()
-        # The application does this in qSlicerSubjectHierarchyPluginLogic.
-        resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
-        for event in (scene.EndImportEvent, scene.EndCloseEvent):
-            scene.AddObserver(event, lambda *_: resolve(scene))
-        resolve(scene)
+        _follow_subject_hierarchy(scene)
         self._playback = QtCore.QTimer(interval=20, timeout=slicer.modules.sequences.logic().UpdateAllProxyNodes)
         self._playback.start()
 
@@ -298,3 +309,25 @@ class Host:
         standins.row(self.window, self.panel, viewport)
         self._application._layout_manager = qSlicerLayoutManager(viewport)
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+
+
+def _follow_subject_hierarchy(scene):
+    """As qSlicerSubjectHierarchyPluginLogic does: data nodes get an item when they come, and lose it when they go."""
+    resolve = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def added(caller, event, node):
+        if node.IsA("vtkMRMLStorableNode") and not node.GetHideFromEditors() and not scene.IsBatchProcessing():
+            hierarchy = scene.GetSubjectHierarchyNode()
+            hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def going(caller, event, node):
+        if not scene.IsBatchProcessing() and (item := scene.GetSubjectHierarchyNode().GetItemByDataNode(node)):
+            scene.GetSubjectHierarchyNode().RemoveItem(item, False, False)
+
+    scene.AddObserver(scene.NodeAddedEvent, added)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, going)
+    for event in (scene.EndImportEvent, scene.EndCloseEvent):
+        scene.AddObserver(event, lambda *_: resolve(scene))
+    resolve(scene)

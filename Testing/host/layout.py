@@ -18,9 +18,6 @@ WIDGETS = {
 class qSlicerLayoutManager(QtCore.QObject):
     layoutChanged = QtCore.Signal(int)
     layout = QtCore.Property(int, lambda self: self._node().GetViewArrangement(), lambda self, n: self.setLayout(n))
-    threeDViewCount = QtCore.Property(int, lambda self: len(self._all("vtkMRMLViewNode")))
-    plotViewCount = QtCore.Property(int, lambda self: len(self._all("vtkMRMLPlotViewNode")))
-    tableViewCount = QtCore.Property(int, lambda self: len(self._all("vtkMRMLTableViewNode")))
 
     def __init__(self, viewport):
         super().__init__()
@@ -41,33 +38,11 @@ class qSlicerLayoutManager(QtCore.QObject):
     def sliceWidget(self, name):
         return self._widgets.get(("vtkMRMLSliceNode", name))
 
-    def sliceViewNames(self):
-        return [name for kind, name in self._widgets if kind == "vtkMRMLSliceNode"]
-
-    def threeDWidget(self, index):
-        return self._all("vtkMRMLViewNode")[index]
-
-    def plotWidget(self, index):
-        return self._all("vtkMRMLPlotViewNode")[index]
-
-    def tableWidget(self, index):
-        return self._all("vtkMRMLTableViewNode")[index]
-
     def viewWidget(self, node):
         return self._widgets.get((node.GetClassName(), node.GetLayoutName()))
 
-    def mrmlSliceLogics(self):
-        return slicer.app.applicationLogic().GetSliceLogics()
-
-    def resetSliceViews(self):
-        for widget in self._all("vtkMRMLSliceNode"):
-            widget.sliceLogic().FitSliceToAll()
-
     def _node(self):
         return self._logic.GetLayoutNode()
-
-    def _all(self, wanted):
-        return [widget for (kind, _), widget in self._widgets.items() if kind == wanted]
 
     def _arrange(self, *_):
         description = self._node().GetCurrentLayoutDescription()
@@ -81,9 +56,9 @@ class qSlicerLayoutManager(QtCore.QObject):
                 self._content.setParent(None)
             self._content = self._build(ElementTree.fromstring(description))
             self._viewport.layout().addWidget(self._content)
-            self.layoutChanged.emit(self.layout)
         for widget in self._widgets.values():
             widget._node.SetMappedInLayout(widget.parent() is not None)
+        self.layoutChanged.emit(self.layout)
 
     def _build(self, element):
         if element.tag == "view":

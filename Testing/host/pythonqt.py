@@ -1,4 +1,4 @@
-"""PySide6 behind proxies that refuse what PythonQt refuses."""
+"""PySide6 behind proxies that refuse what PythonQt refuses, and whatever ``checked.py`` does not list."""
 
 import enum
 import inspect
@@ -6,12 +6,24 @@ import re
 import sys
 import types
 import weakref
+from pathlib import Path
 
 from PySide6 import QtCore, QtGui, QtWidgets
 
-VALUE_CLASSES = """QBrush QColor QCursor QFont QIcon QListWidgetItem QPixmap QPoint QProcessEnvironment QSize
-    QSizePolicy QTableWidgetItem QTreeWidgetItem QUrl""".split()  # noqa: SIM905
+from host.checked import CHECKED
+
+VALUE_CLASSES = (
+    QtCore.QByteArray,
+    QtCore.QProcessEnvironment,
+    QtCore.QSize,
+    QtCore.QUrl,
+    QtGui.QPixmap,
+    QtWidgets.QListWidgetItem,
+    QtWidgets.QTableWidgetItem,
+)
+WRAPPED = (QtCore.QObject, *VALUE_CLASSES)
 NOT_IN_PYTHONQT = {"exec", "emit"}
+PRODUCT = re.compile(r"((Jobs|Variation|Orientation)Lib/.*|Variation|Orientation)\.py$")
 
 _classes = {}
 _proxies = weakref.WeakValueDictionary()
@@ -23,11 +35,24 @@ def raw(value):
         return value._object
     if isinstance(value, ProxyClass):
         return value._class
-    return list(value) if isinstance(value, tuple) else value
+    if isinstance(value, list | tuple):
+        return list(map(raw, value))
+    if isinstance(value, Path) or type(value).__module__ == "numpy":
+        raise ValueError(f"PythonQt cannot be relied on to convert a {type(value).__name__}")
+    return value
+
+
+def require_checked(owner, member):
+    """Tests and Slicer's own helpers may use more than the modules do."""
+    caller = sys._getframe(1)
+    while caller.f_code.co_filename == __file__:
+        caller = caller.f_back
+    if PRODUCT.search(caller.f_code.co_filename) and member not in CHECKED.get(owner, "").split():
+        raise NotImplementedError(f"{owner}.{member}: check it against the real source, then list it in checked.py")
 
 
 def wrap(value):
-    if isinstance(value, QtCore.QObject):
+    if isinstance(value, WRAPPED):
         proxy = _proxies.get(id(value))
         if proxy is None:
             proxy = object.__new__(proxy_class(type(value)))
@@ -48,6 +73,7 @@ def _positional_only(function):
 
 
 def _class_member(owner, name):
+    require_checked(owner.__name__, name)
     member = None if name.startswith("_") else getattr(owner, name)
     if member is None or isinstance(member, enum.EnumType):
         raise AttributeError(f"{owner.__name__}.{name}: enums are flat in PythonQt, and private names hidden")
@@ -73,6 +99,7 @@ class Proxy(metaclass=ProxyClass):
     _class = QtCore.QObject
 
     def __init__(self, *arguments):
+        require_checked(type(self).__name__, "new")
         self._adopt(self._class(*map(raw, arguments)))
 
     def _adopt(self, qt_object):
@@ -80,6 +107,9 @@ class Proxy(metaclass=ProxyClass):
         _proxies[id(qt_object)] = self
 
     def _property(self, name):
+        require_checked(type(self).__name__, name)
+        if not isinstance(self._object, QtCore.QObject):
+            return None
         meta = self._object.metaObject()
         index = meta.indexOfProperty("objectName" if name == "name" else name)
         return meta.property(index) if index >= 0 else None
@@ -122,6 +152,7 @@ class Proxy(metaclass=ProxyClass):
 
     def _signature(self, signature):
         """A stand-in declares a VTK pointer as ``object``."""
+        require_checked(type(self).__name__, signature)
         signature = re.sub(r"vtk\w+\s*\*", "PyObject", signature)
         signature = QtCore.QMetaObject.normalizedSignature(signature).toStdString()
         if self._object.metaObject().indexOfSignal(signature) < 0:
@@ -149,9 +180,7 @@ class Namespace:
 
 def _qt_member(name):
     found = next((getattr(m, name) for m in (QtCore, QtGui, QtWidgets) if hasattr(m, name)), None)
-    if name in VALUE_CLASSES:
-        return found
-    if isinstance(found, type) and issubclass(found, QtCore.QObject):
+    if isinstance(found, type) and issubclass(found, WRAPPED):
         return proxy_class(found)
     raise AttributeError(f"qt.{name} is not in the host. Check that PythonQt wraps it, then add it.")
 

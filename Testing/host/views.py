@@ -7,7 +7,6 @@ import numpy as np
 import slicer
 import vtk
 from PySide6 import QtGui, QtWidgets
-from PySide6.QtCore import Qt
 from vtk.util.numpy_support import vtk_to_numpy
 
 SLICE_MANAGERS = """CrosshairDisplayableManager ModelSliceDisplayableManager SegmentationsDisplayableManager2D
@@ -218,7 +217,7 @@ class ViewWidget(QtWidgets.QWidget):
 
     def __init__(self, node, view):
         super().__init__()
-        self._node, self._view, self._bar = node, view, QtWidgets.QLabel(indent=6, textFormat=Qt.PlainText)
+        self._node, self._view, self._bar = node, view, QtWidgets.QLabel(indent=6)
         self._bar.setFixedHeight(20)
         layout = QtWidgets.QVBoxLayout(self, spacing=0)
         layout.setContentsMargins(0, 0, 0, 0)

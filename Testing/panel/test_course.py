@@ -40,7 +40,7 @@ def test_a_new_tolerance_registers_nothing_and_later_changes_are_flagged(user, s
     from MotionModelVariationLib.tumour import sample_roi
 
     ui, folder = user.ui, shutil.copytree(computed, tmp_path / "results")
-    user.press("addFolder", sample / "course")
+    user.press("addFolder", shutil.copytree(sample / "course", tmp_path / "course"))
     user.logic.state.tumour = sample_roi(sample)
     ui.folderEdit.currentPath, ui.toleranceBox.value, before = str(folder), 20, stamps(folder)
     user.press("run")
@@ -56,6 +56,14 @@ def test_a_new_tolerance_registers_nothing_and_later_changes_are_flagged(user, s
         user.press("update", fails=True)
         undo()
         assert not ui.outdatedLabel.text
+
+    shutil.copy(tmp_path / "course/day2/phase_1.nrrd", tmp_path / "course/day3/phase_1.nrrd")
+    user.app.come_back()
+    assert "data has changed" in ui.outdatedLabel.text
+    user.press("update", fails=True)
+    shutil.rmtree(tmp_path / "course")
+    user.app.come_back()
+    assert not ui.outdatedLabel.text, "results must stay usable where their inputs are out of reach"
 
 
 def test_updating_opened_results_shows_the_gain_and_leaves_their_folder_alone(viewer, computed):

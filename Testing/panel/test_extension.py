@@ -10,6 +10,7 @@ import tomllib
 import venv
 from importlib import metadata
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from packaging.requirements import Requirement
@@ -100,6 +101,14 @@ def test_the_catalogue_entry_and_the_metadata_agree_and_name_real_files():
     assert entry["scm_url"].endswith("/SlicerMotionModelVariation.git") and "v1.0.2" in entry["$schema"]
     for url in [fields["ICONURL"], *fields["SCREENSHOTURLS"].split()]:
         assert (ROOT / url.partition(f"/{entry['scm_revision']}/")[2]).is_file(), url
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_every_label_that_is_filled_later_shows_plain_text(name):
+    labels = ElementTree.parse(ROOT / name / "Resources" / "UI" / f"{name}.ui").iterfind(".//widget[@class='QLabel']")
+    empty = [label for label in labels if not label.findtext("property[@name='text']/string")]
+    rich = {label.get("name") for label in empty if label.findtext("*[@name='textFormat']/enum") != "Qt::PlainText"}
+    assert len(empty) > 4 and rich <= {"isodoseLabel", "costMap"}, "only these two hold nothing of the user's"
 
 
 def test_the_sample_is_registered_and_starts_from_sample_data(user, monkeypatch):

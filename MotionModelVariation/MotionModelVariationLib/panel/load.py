@@ -1,5 +1,6 @@
 """1. Load: the table of fractions, and the user's corrections to it."""
 
+import html
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from MotionModelVariationLib import scene_inputs, tumour
 from MotionModelVariationLib.fractions import Fraction, shifted
 from MotionModelVariationLib.panel.section import CourseSection
 from SlicerJobsLib.jobs import Job
-from SlicerJobsLib.section import CHOSEN, CLICKED, offer
+from SlicerJobsLib.section import CHOSEN, CLICKED, offer, show_path
 
 AUTOMATIC = -1
 VISIBLE_ROWS = 6
@@ -40,7 +41,7 @@ class LoadSection(CourseSection):
         self.on(ui.phaseUpButton, CLICKED, lambda: self._move_phase(-1))
         self.on(ui.phaseDownButton, CLICKED, lambda: self._move_phase(1))
         self.on(ui.exhaleBox, CHOSEN, self._choose_exhale)
-        self.on(ui.signalEdit, "currentPathChanged(QString)", lambda: self._change(signal=ui.signalEdit.currentPath))
+        self.on_path(ui.signalEdit, lambda path: self._change(signal=path))
 
     def draw(self) -> None:
         ui, fractions = self.ui, self.logic.state.fractions
@@ -74,6 +75,7 @@ class LoadSection(CourseSection):
                         item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
                     table.setItem(row, column, item)
                 table.item(row, column).setText(text)
+            table.item(row, 1).setToolTip(f"<p>{html.escape(self._origin(fraction))}</p>")
         table.selectRow(selected)
         table.resizeRowsToContents()
         table.horizontalHeader().setSectionResizeMode(1, qt.QHeaderView.ResizeToContents)
@@ -87,11 +89,14 @@ class LoadSection(CourseSection):
         ui, phases = self.ui, fraction.phases
         ui.phasesGroup.visible = fraction.kind in ("images", "projections")
         ui.phaseEditor.visible, ui.signalEditor.visible = fraction.kind == "images", fraction.kind == "projections"
-        if ui.signalEdit.currentPath != fraction.signal:
-            ui.signalEdit.currentPath = fraction.signal
+        show_path(ui.signalEdit, fraction.signal)
         _fill_ticks(ui.phaseList, [(phase.label, phase.used) for phase in phases])
         choices = {AUTOMATIC: _("Automatic")} | {n: phase.label for n, phase in enumerate(phases) if phase.used}
         offer(ui.exhaleBox, choices, next((n for n in choices if n >= 0 and phases[n].exhale), AUTOMATIC))
+
+    def _origin(self, fraction: Fraction) -> str:
+        nodes = filter(None, (self.logic.state.reference(phase.role) for phase in fraction.phases if phase.role))
+        return fraction.path or ", ".join(dict.fromkeys(node.GetName() for node in nodes))
 
     def _exhale(self, fraction: Fraction) -> str:
         if fraction.reference_phase is not None:

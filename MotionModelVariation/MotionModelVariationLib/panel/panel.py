@@ -5,7 +5,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from MotionModelVariationLib import layouts
+from MotionModelVariationLib.layouts import LAYOUTS
 from MotionModelVariationLib.logic import MotionModelVariationLogic
 from MotionModelVariationLib.panel.load import LoadSection
 from MotionModelVariationLib.panel.motion import MotionSection
@@ -13,8 +13,9 @@ from MotionModelVariationLib.panel.results import ResultsSection
 from MotionModelVariationLib.panel.run import RunSection
 from MotionModelVariationLib.panel.tumour import TumourSection
 from MotionModelVariationLib.views.display import Display
-from SlicerJobsLib.job_bar import JobBar
+from SlicerJobsLib import layouts
 from SlicerJobsLib.observers import Observers
+from SlicerJobsLib.panel import JobPanel
 from SlicerJobsLib.section import say
 
 TUMOUR_EVENTS = (
@@ -24,65 +25,49 @@ TUMOUR_EVENTS = (
 )
 
 
-class Panel:
+class Panel(JobPanel):
+    logic: MotionModelVariationLogic
+
     def __init__(self, logic: MotionModelVariationLogic, ui_path: str) -> None:
-        layouts.register()
-        self.logic, self.widget = logic, slicer.util.loadUI(ui_path)
-        self.ui = slicer.util.childWidgetVariables(self.widget)
-        self.bar = JobBar(logic.runner)
-        self.ui.job.layout().addWidget(self.bar.widget)
+        super().__init__(logic, ui_path)
+        layouts.register(LAYOUTS)
         shared = self.ui, logic, self.bar
         self.load, self.tumour, self.run = LoadSection(*shared), TumourSection(*shared), RunSection(*shared)
         self.results, self.motion = ResultsSection(*shared), MotionSection(*shared)
-        self.results.start = self.run.start
         self.display: Display | None = None
         self._drawn_inputs: Any = None
-        self._was_running = self._drawing = False
-        self._observers, self._state_observers, self._tumour_observers = Observers(), Observers(), Observers()
-        scene = slicer.mrmlScene
-        self._observers.add(scene, self._drop_display, scene.StartCloseEvent, scene.StartImportEvent)
-        self._observers.add(scene, self.refresh, scene.EndBatchProcessEvent)
-        self._observers.add(scene, self._follow_removal, scene.NodeRemovedEvent)
-        logic.runner.listeners.append(self._follow_job)
+        self._data_changed = False
+        self._tumour_observers, scene = Observers(), slicer.mrmlScene
+        self.observers.add(scene, self._drop_display, scene.StartCloseEvent, scene.StartImportEvent)
+        self.observers.add(scene, self._follow_removal, scene.NodeRemovedEvent)
         if manager := slicer.app.layoutManager():
-            manager.connect("layoutChanged(int)", self._follow_state)
+            manager.connect("layoutChanged(int)", self.redraw)
         self.refresh()
 
     def close(self) -> None:
-        for observers in (self._observers, self._state_observers, self._tumour_observers, self.motion.observers):
-            observers.clear()
-        self.logic.runner.listeners.clear()
-        self.logic.runner.cancel()
+        self._tumour_observers.clear()
+        self.motion.observers.clear()
         self._drop_display()
         if manager := slicer.app.layoutManager():
-            manager.disconnect("layoutChanged(int)", self._follow_state)
+            manager.disconnect("layoutChanged(int)", self.redraw)
+        super().close()
 
     def refresh(self) -> None:
-        self._state_observers.clear()
-        self._state_observers.add(self.logic.state.node, self._follow_state)
         self._drawn_inputs = None
-        self._follow_state()
+        super().refresh()
 
-    def _follow_state(self) -> None:
-        if self._drawing or slicer.mrmlScene.IsBatchProcessing():
-            return
+    def draw(self) -> None:
+        # Switching what is on show must be quick, so it leaves the first three sections alone.
         state = self.logic.state
-        self.widget.enabled = not state.is_newer
-        if state.is_newer:
-            self.bar.say(_("A later version of this extension saved the scene. Update the extension."), error=True)
-            return
-        self._drawing = True
-        try:
-            # Switching what is on show must be quick, so it leaves the first three sections alone.
-            inputs = state.fractions, state.settings, state.folder, state.tumour, state.segment_id, self.logic.results
-            if inputs != self._drawn_inputs:
-                self._drawn_inputs = inputs
-                self._draw_inputs()
-            self.results.refresh()
-            self.motion.refresh()
-            self._draw_views()
-        finally:
-            self._drawing = False
+        inputs = state.fractions, state.settings, state.folder, state.tumour, state.segment_id, self.logic.results
+        if self._drawn_inputs is None or self._drawn_inputs[-1] is not self.logic.results:
+            self._data_changed = self.logic.data_changed
+        if inputs != self._drawn_inputs:
+            self._drawn_inputs = inputs
+            self._draw_inputs()
+        self.results.refresh()
+        self.motion.refresh()
+        self._draw_views()
 
     def _draw_inputs(self) -> None:
         for section in (self.ui.loadSection, self.ui.tumourSection, self.ui.runSection):
@@ -99,8 +84,13 @@ class Panel:
     def _follow_tumour(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():
             self.tumour.refresh()
-            changed = _("The fractions, tumour or settings have changed since these results. Run again.")
-            say(self.ui.outdatedLabel, changed if self.logic.outdated else "")
+            if self.logic.choices_changed:
+                change = _("The fractions, tumour or settings have changed since these results. Run again.")
+            elif self._data_changed:
+                change = _("A fraction's data has changed since these results. Run again.")
+            else:
+                change = ""
+            say(self.ui.outdatedLabel, change)
 
     def _draw_views(self) -> None:
         day = self.logic.day
@@ -116,11 +106,6 @@ class Panel:
         if self.display:
             self.display.close()
         self.display = None
-
-    def _follow_job(self) -> None:
-        if self._was_running != self.logic.runner.running:
-            self._was_running = self.logic.runner.running
-            self.refresh()
 
     def _follow_removal(self) -> None:
         if self.display and not slicer.mrmlScene.IsBatchProcessing() and not self.display.results.whole:

@@ -1,6 +1,5 @@
 """4. Results: the verdict, what the views show, and the exports."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import qt
@@ -14,6 +13,7 @@ from MotionModelVariationLib.results import Day, Results
 from MotionModelVariationLib.state import View
 from MotionModelVariationLib.views import plots
 from SlicerJobsLib.jobs import Job
+from SlicerJobsLib.layouts import current, show
 from SlicerJobsLib.section import CHOSEN, CLICKED, offer, say
 
 BANNER = "color: #1a1a1a; background: {}; border-radius: 3px; padding: 7px;"
@@ -23,9 +23,6 @@ REGIONS = {"field": _("Whole field"), "lung": _("Lung"), "tumour": _("Tumour")}
 
 
 class ResultsSection(CourseSection):
-    start: Callable[[Job], None]
-    """Starts a job that ends with new results."""
-
     def connect(self) -> None:
         ui, change = self.ui, self.logic.state.change_view
         ui.outdatedLabel.styleSheet = BANNER.format(VERDICT_COLOURS["shift"])
@@ -38,7 +35,7 @@ class ResultsSection(CourseSection):
         self.on(ui.tableBox, CHOSEN, lambda: layouts.show_view(layouts.TABLE))
         self.on(ui.arrowsCheck, CLICKED, lambda: change(arrows=ui.arrowsCheck.checked))
         self.on(ui.unexplainedCheck, CLICKED, lambda: change(unexplained=ui.unexplainedCheck.checked))
-        self.on(ui.updateButton, CLICKED, lambda: self.start(self._update()))
+        self.on(ui.updateButton, CLICKED, lambda: self.start_and_show(self._update()))
         self.on(ui.envelopeButton, CLICKED, self._export_envelope)
         self.on(ui.reportButton, CLICKED, self._export_report)
 
@@ -51,8 +48,7 @@ class ResultsSection(CourseSection):
         self._draw_verdict(day)
         self._draw_choices(results, day, view)
         say(ui.modeLabel, _about_mode(day, view.mode))
-        note = day.model["signal_note"]
-        say(ui.signalLabel, _("Breathing signal: {note}").format(note=note) if note else "")
+        say(ui.signalLabel, _about_scan(day))
         ui.arrowsCheck.checked, ui.unexplainedCheck.checked = view.arrows, view.unexplained
         ui.unexplainedCheck.enabled = day.get("Unexplained") is not None
         ui.updateButton.enabled = day is not results.reference and not self.logic.runner.running
@@ -74,11 +70,11 @@ class ResultsSection(CourseSection):
         offer(ui.plotBox, plots.available(results, day), view.plot)
         offer(ui.tableBox, tables.available(results), view.table)
         titles = {n: title for n, title in layouts.TITLES.items() if n != layouts.BREATHING or day.get("Shroud")}
-        offer(ui.layoutBox, titles, layouts.current())
+        offer(ui.layoutBox, titles, current())
 
     def _choose_layout(self) -> None:
         layout = self.ui.layoutBox.itemData(self.ui.layoutBox.currentIndex)
-        layouts.show(layout)
+        show(layout)
         if layout == layouts.BREATHING:
             self.logic.state.change_view(plot="bins")
 
@@ -102,6 +98,11 @@ class ResultsSection(CourseSection):
             self.logic.export_report(Path(path))
             self.bar.say(_("Saved {path}.").format(path=path))
             qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(path))
+
+
+def _about_scan(day: Day) -> str:
+    lines = {"signal_note": _("Breathing signal: {note}"), "position_note": _("Position: {note}")}
+    return "\n".join(line.format(note=day.model[key]) for key, line in lines.items() if day.model.get(key))
 
 
 def _about_mode(day: Day, mode: int) -> str:

@@ -5,10 +5,8 @@ import qt
 from slicer.i18n import tr as _
 
 from motionmodel.settings import POSITIONS
-from MotionModelVariationLib import layouts
 from MotionModelVariationLib.panel.section import CourseSection
-from SlicerJobsLib.jobs import Job
-from SlicerJobsLib.section import CLICKED, offer
+from SlicerJobsLib.section import CLICKED, offer, show_path
 
 ALIGNMENTS = {"bone": _("Bone"), "tumour": _("Tumour"), "none": _("Nothing")}
 CHOICES = {
@@ -29,9 +27,9 @@ class RunSection(CourseSection):
             self.on_choice(getattr(ui, box), self.logic.state.change_settings, name)
         for name, kind in NUMBERS.items():
             self._on_number(name, kind)
-        self.on(ui.folderEdit, "currentPathChanged(QString)", self._choose_folder)
+        self.on_path(ui.folderEdit, self._choose_folder)
         self.on(ui.openButton, CLICKED, self._open)
-        self.on(ui.runButton, CLICKED, lambda: self.start(self.logic.run()))
+        self.on(ui.runButton, CLICKED, lambda: self.start_and_show(self.logic.run()))
 
     def draw(self) -> None:
         ui, state = self.ui, self.logic.state
@@ -40,29 +38,17 @@ class RunSection(CourseSection):
             offer(getattr(ui, box), titles, getattr(settings, name))
         for name in NUMBERS:
             getattr(ui, f"{name}Box").value = getattr(settings, name)
-        if ui.folderEdit.currentPath != state.folder:
-            ui.folderEdit.currentPath = state.folder
+        show_path(ui.folderEdit, state.folder)
         ui.runButton.enabled = bool(state.fractions)
-
-    def start(self, job: Job) -> None:
-        """Start a job that ends with new results, and make room for them when it does."""
-
-        def then_show() -> Job:
-            results = yield from job
-            self.ui.loadSection.collapsed = self.ui.tumourSection.collapsed = self.ui.advancedGroup.collapsed = True
-            self.ui.resultsSection.collapsed = False
-            layouts.show_results(len(results.days))
-
-        self.logic.runner.start(then_show())
 
     def _on_number(self, name: str, kind: str) -> None:
         box = getattr(self.ui, f"{name}Box")
         self.on(box, f"valueChanged({kind})", lambda: self.logic.state.change_settings(**{name: box.value}))
 
-    def _choose_folder(self) -> None:
-        self.logic.state.folder = self.ui.folderEdit.currentPath
+    def _choose_folder(self, folder: str) -> None:
+        self.logic.state.folder = folder
 
     def _open(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(self.ui.openButton, _("Choose a course's results"))
         if folder and self.may_replace_course():
-            self.start(self.logic.open_results(folder))
+            self.start_and_show(self.logic.open_results(folder))

@@ -11,10 +11,11 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from MotionModelVariationLib import meshes
+from enginekit.grid import moved
 from MotionModelVariationLib.results import Day, is_inside, sample_field
+from MotionModelVariationLib.views import glyphs
 from MotionModelVariationLib.views.styles import legend, ramp
-from SlicerJobsLib.nodes import Image, moved
+from SlicerJobsLib.images import Image
 
 SPACING_PX = 22
 SOLID_ARROWS = 220
@@ -39,21 +40,21 @@ class Arrows:
         spacing_mm = SPACING_PX * np.linalg.norm(xy_to_ras[:3, 0])
         normal = np.cross(xy_to_ras[:3, 0], xy_to_ras[:3, 1])
         tails, vectors = self._sample(tails, self.day.mask)
-        return meshes.flat_arrows(tails, vectors, normal / np.linalg.norm(normal), *self._sizes(spacing_mm))
+        return glyphs.flat_arrows(tails, vectors, normal / np.linalg.norm(normal), *self._sizes(spacing_mm))
 
     def in_space(self) -> Any:
         organ = self.day.organ
         inside = moved(np.linalg.inv(self.to_day), organ.points)
         spacing_mm = np.cbrt(len(inside) * abs(np.linalg.det(organ.ijk_to_ras)) / SOLID_ARROWS)
         lattice = np.unique(np.rint(inside / spacing_mm), axis=0) * spacing_mm
-        return meshes.solid_arrows(*self._sample(lattice, organ), self._sizes(spacing_mm)[0])
+        return glyphs.solid_arrows(*self._sample(lattice, organ), self._sizes(spacing_mm)[0])
 
     def style(self, model: Any) -> None:
         doubtful = self.day.is_doubtful(self.mode)
         display = model.GetDisplayNode()
         with slicer.util.NodeModify(display):
             display.SetAndObserveColorNodeID(ramp(self.day.results, "Doubtful" if doubtful else "Reliable").GetID())
-            display.SetActiveScalarName(meshes.LENGTH)
+            display.SetActiveScalarName(glyphs.LENGTH)
             display.SetScalarRangeFlag(display.UseManualScalarRange)
             display.SetScalarRange(0, self.top_mm)
             display.SetScalarVisibility(True)

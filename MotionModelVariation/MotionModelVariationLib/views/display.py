@@ -14,9 +14,10 @@ from MotionModelVariationLib.views import plots, shroud, tissue
 from MotionModelVariationLib.views.arrows import Arrows
 from MotionModelVariationLib.views.framing import Framing
 from MotionModelVariationLib.views.styles import legend, legend_top_mm, model_in, ramp
+from SlicerJobsLib.layouts import PLOT_VIEW, SLICE_VIEW, SPACE_VIEW, TABLE_VIEW, current
+from SlicerJobsLib.nodes import rgb, set_window
 from SlicerJobsLib.observers import Observers
-
-SLICE = "vtkMRMLSliceNode"
+from SlicerJobsLib.views import composite_node
 
 
 def possible(results: Results, view: View) -> View:
@@ -49,11 +50,10 @@ class Display:
 
     def close(self) -> None:
         self._observers.clear()
-        self._framing.close()
 
     def show(self, view: View) -> None:
         days = {LEFT: self.results.days[view.beside], RIGHT: self.results.days[view.fraction]}
-        wanted = view, layouts.current(), [(day.get("Browser"), day.exports) for day in days.values()]
+        wanted = view, current(), [(day.get("Browser"), day.exports) for day in days.values()]
         if wanted == self._shown or not layouts.is_ready():
             return
         self._shown = wanted
@@ -63,16 +63,16 @@ class Display:
             top_mm = legend_top_mm(max(longest, default=0))
             for side, day in days.items():
                 self._show_day(side, day, view, top_mm)
-            if node := view_node(layouts.SHROUD, SLICE):
+            if node := view_node(layouts.SHROUD, SLICE_VIEW):
                 shroud.show(days[RIGHT], node, self._framing)
-            if node := view_node(layouts.PLOT, "vtkMRMLPlotViewNode"):
+            if node := view_node(layouts.PLOT, PLOT_VIEW):
                 node.SetPlotChartNodeID(plots.node(self.results, view).GetID())
-            if node := view_node(layouts.TABLE, "vtkMRMLTableViewNode"):
+            if node := view_node(layouts.TABLE, TABLE_VIEW):
                 node.SetTableNodeID(tables.node(self.results, view.table).GetID())
 
     def _show_day(self, side: str, day: Day, view: View, top_mm: float) -> None:
-        slices = list(filter(None, (view_node(view_name(side, one), SLICE) for one in ORIENTATIONS)))
-        space = view_node(view_name(side), "vtkMRMLViewNode")
+        slices = list(filter(None, (view_node(view_name(side, one), SLICE_VIEW) for one in ORIENTATIONS)))
+        space = view_node(view_name(side), SPACE_VIEW)
         views = [*slices, *filter(None, [space])]
         if not views:
             return
@@ -82,7 +82,7 @@ class Display:
         tissue.place_image(day, to_day, weights)
         for node in views:
             node.SetLayoutLabel(day.name)
-            node.SetLayoutColor(layouts.colour(side))
+            node.SetLayoutColor(rgb(layouts.COLOURS[side]))
             # After a scene is loaded, models are drawn for the view's old position until the view reports a change.
             node.Modified()
         for node in slices:
@@ -100,7 +100,7 @@ class Display:
             tissue.show_exports(day, views)
 
     def _show_slice(self, node: Any, day: Day, overlay: Any) -> None:
-        composite = layouts.composite_node(node)
+        composite = composite_node(node)
         if overlay:
             self._style_overlay(overlay)
         with slicer.util.NodeModify(composite):
@@ -113,12 +113,10 @@ class Display:
 
     def _style_overlay(self, volume: Any) -> None:
         tolerance_mm = self.results.tolerance_mm
-        volume.CreateDefaultDisplayNodes()
+        set_window(volume, 0, 2 * tolerance_mm)
         display = volume.GetDisplayNode()
         with slicer.util.NodeModify(display):
             display.SetAndObserveColorNodeID(ramp(self.results, "Error").GetID())
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevelMinMax(0, 2 * tolerance_mm)
             display.SetThreshold(tolerance_mm / 2, 1e6)
             display.SetApplyThreshold(True)
         legend(display, _("Unexplained (mm)"), 2 * tolerance_mm, right=False)

@@ -24,6 +24,8 @@ TITLES = {
 }
 METRICS = {"abs_dot": _("Absolute dot product"), "emn": _("EMN"), "rms": _("RMS difference")}
 GREY, BLACK = (0.5, 0.5, 0.5), (0.0, 0.0, 0.0)
+FEWEST_STEPS = 7
+"""A shorter axis would be numbered in halves, as if there were a fraction 1.5."""
 
 
 def available(results: Results, day: Day) -> dict[str, str]:
@@ -40,18 +42,18 @@ def available(results: Results, day: Day) -> dict[str, str]:
 
 def node(results: Results, view: View) -> Any:
     name, day = view.plot, results.days[view.fraction]
-    role = day.role(name) if name in ("signal", "bins") else name
+    of_day = {"signal": _signal, "bins": _bins}
+    of_course = {"errors": _errors, "spectrum": _spectrum, "variance": _variance, "trajectory": _trajectory}
+    role = day.role(name) if name in of_day else name
     role = f"plot{role}{view.alignment}{view.region}" if name in METRICS else f"plot{role}"
     if found := results.get(role):
         return found
     if name in METRICS:
         chart = _metric(results, view)
-    elif name in ("signal", "bins"):
-        chart = (_signal if name == "signal" else _bins)(day)
+    elif name in of_day:
+        chart = of_day[name](day)
     else:
-        chart = {"errors": _errors, "spectrum": _spectrum, "variance": _variance, "trajectory": _trajectory}[name](
-            results
-        )
+        chart = of_course[name](results)
     return results.keep(role, chart, chart_parts(chart))
 
 
@@ -61,7 +63,7 @@ def _errors(results: Results) -> Any:
     names = {"tumour_error_mm": _("Tumour"), "lung_error_mm": _("Lung mean"), "baseline_shift_mm": _("Baseline shift")}
     series = [Series(name, numbers, [row[column] for row in rows]) for column, name in names.items()]
     series = [one for one in series if one.points]
-    series.append(Series(_("Tolerance"), [0, 2 * len(results.days)], [tolerance] * 2, "dashed", GREY))
+    series.append(Series(_("Tolerance"), [0, 2 * len(results.days) + FEWEST_STEPS], [tolerance] * 2, "dashed", GREY))
     return _framed(chart_node(TITLES["errors"], _("Fraction"), _("mm"), series), numbers, series)
 
 
@@ -154,6 +156,7 @@ def _framed(chart: Any, x: Sequence[float], series: list[Series], top: float | N
     highest = max((value for one in series for value in one.y if value), default=1.0)
     chart.SetXAxisRangeAuto(False)
     chart.SetYAxisRangeAuto(False)
-    chart.SetXAxisRange(first - 1, last + 1 + (len(series) > 1) * round(0.3 * (last - first)))
+    end = last + 1 + (len(series) > 1) * round(0.3 * (last - first))
+    chart.SetXAxisRange(first - 1, max(end, first - 1 + FEWEST_STEPS))
     chart.SetYAxisRange(0, top or 1.15 * highest)
     return chart

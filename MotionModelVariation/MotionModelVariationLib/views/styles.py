@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 
 from MotionModelVariationLib.results import Results
+from SlicerJobsLib.nodes import MODEL
 
 RAMPS = {
     "Reliable": ((0.25, 0.60, 1.0), (0.15, 0.90, 0.75), (0.70, 0.95, 0.20), (1.0, 0.75, 0.10), (1.0, 0.25, 0.15)),
@@ -27,7 +28,7 @@ def model_in(
     """A model that only ``views`` show. A flat one is drawn whole in its slice view, and not cut by it."""
     model = results.get(role)
     if model is None:
-        model = results.add(role, "vtkMRMLModelNode", slicer.mrmlScene.GenerateUniqueName(name))
+        model = results.add(role, MODEL, slicer.mrmlScene.GenerateUniqueName(name))
         model.SetSelectable(False)
         model.CreateDefaultDisplayNodes()
         display = model.GetDisplayNode()

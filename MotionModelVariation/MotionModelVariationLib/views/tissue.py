@@ -7,10 +7,12 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from MotionModelVariationLib import meshes, tumour
+from enginekit.grid import moved
+from MotionModelVariationLib import tumour
 from MotionModelVariationLib.results import Day, sample_field
 from MotionModelVariationLib.views.styles import model_in
-from SlicerJobsLib.nodes import Image, moved
+from SlicerJobsLib import meshes
+from SlicerJobsLib.images import Image
 
 ORGAN_COLOUR = (0.75, 0.85, 0.95)
 WARP_VOXELS = 32
@@ -63,7 +65,7 @@ def show_exports(shown: Day, views: list[Any]) -> None:
 def _inverse(field: Image) -> Image:
     """Reslicing needs v(x) = −u(x + v(x)). Solving it on a coarse grid is far quicker than at every pixel."""
     coarse = field.thinned(WARP_VOXELS)
-    points = moved(coarse.ijk_to_ras, np.argwhere(np.ones(coarse.array.shape[:3]))[:, ::-1])
+    points = Image(np.ones(coarse.array.shape[:3]), coarse.ijk_to_ras).points
     back = -coarse.array.reshape(-1, 3)
     for _step in range(INVERSE_STEPS):
         back = -sample_field(field, points + back)

@@ -87,19 +87,25 @@ class ctkSliderWidget(QtWidgets.QWidget):
 
 @exposed("ctk")
 class ctkPathLineEdit(QtWidgets.QWidget):
-    Dirs, Files, Readable, Writable = 0x001, 0x002, 0x010, 0x020
+    """Its validator refuses empty text, and it reports only paths that are valid."""
+
+    Dirs, Files = 0x001, 0x002
 
     currentPathChanged = QtCore.Signal(str)
+    validInputChanged = QtCore.Signal(bool)
     currentPath = QtCore.Property(str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path))
     filters = stored(int, "filters", 0)
-    nameFilters = stored("QStringList", "nameFilters", [])
     showHistoryButton = stored(bool, "showHistoryButton", True)
 
     def __init__(self, parent=None):
         super().__init__(parent)
-        self._edit = QtWidgets.QLineEdit()
-        self._edit.textChanged.connect(self.currentPathChanged)
+        self._edit, self._valid = QtWidgets.QLineEdit(), False
+        self._edit.textChanged.connect(self._report)
         row(self, self._edit, QtWidgets.QToolButton(text="..."))
 
-    def setCurrentPath(self, path):
-        self._edit.setText(path)
+    def _report(self, path):
+        was_valid, self._valid = self._valid, bool(path)
+        if self._valid:
+            self.currentPathChanged.emit(path)
+        if self._valid != was_valid:
+            self.validInputChanged.emit(self._valid)

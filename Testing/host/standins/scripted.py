@@ -82,8 +82,10 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
 class SampleDataLogic:
     @staticmethod
     def registerCustomSampleDataSource(
-        category="Custom", sampleName=None, customDownloader=None, thumbnailFileName=None
+        category="Custom", sampleName=None, uris=None, fileNames=None, customDownloader=None, thumbnailFileName=None
     ):
+        if len(uris) != len(fileNames):
+            raise ValueError("All fields of sample data source must have the same length")
         source = types.SimpleNamespace(
             sampleName=sampleName, customDownloader=customDownloader, thumbnailFileName=thumbnailFileName
         )
