@@ -183,7 +183,13 @@ def main(shared, *simulations):
     print("Anatomy | Case | Correlation | Without the drift | Breaths | Missed | Made up")
     for day in (day for simulation in simulations for day in sorted(simulation.glob("course/day*"))):
         scan, truth = prepare(day, BuildSettings()), np.load(day.parents[1] / "truth" / f"{day.name}.npz")
-        print(day.parents[1].name, day.name, compared(scan.amplitude, truth["weights"][:, 0]), sep=" | ", flush=True)
+        print(
+            day.parents[1].name,
+            day.name,
+            compared(scan.cycles.amplitude, truth["weights"][:, 0]),
+            sep=" | ",
+            flush=True,
+        )
     for case in [] if simulations else cases():
         print(case.anatomy, case.label, judge(*simulate(shared, case)), sep=" | ", flush=True)
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
 from motionmodel.cbct.fdk.ramp import Ramp
@@ -30,7 +31,7 @@ def main(folder):
     scan = prepare(folder, BuildSettings())
     chosen = np.flatnonzero(scan.bins == 0)
     for method in (fdk, rtk_fdk):
-        method(scan.frames[chosen], scan.geometry[chosen], scan.geometry.covering_grid(20), Ramp())
+        method(scan.frames(chosen), scan.geometry[chosen], scan.geometry.covering_grid(20), Ramp())
     print("Voxels | Frames | RTK, s | Ours, s | Ratio | With the corners | Relative RMS difference")
     for spacing_mm, binning in CASES:
         frames, geometry = scan.recording.load(binning, chosen), scan.recording.geometry(binning)[chosen]
@@ -48,4 +49,5 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    with threadpool_limits(1, "blas"):
+        main(Path(sys.argv[1]))

@@ -27,18 +27,20 @@ def assert_follows(signal, truth, least=0.95):
 def test_irregular_breaths_and_a_pause(tmp_path):
     orbit = Orbit(np.linspace(100, -100, 400), frame_s=0.35)
     depth = benchmark.trace(None, "erratic", orbit.times_s)
-    assert_follows(prepare(writers.elekta(tmp_path, project(chest(depth), orbit), orbit), COARSE).amplitude, depth)
+    assert_follows(
+        prepare(writers.elekta(tmp_path, project(chest(depth), orbit), orbit), COARSE).cycles.amplitude, depth
+    )
 
 
 def test_only_the_tumour_moves_in_view(tmp_path, orbit, depth):
     shapes = chest(depth)
     frames = project([*shapes[:3], shapes[5]], orbit) + np.random.default_rng(0).normal(0, 0.02, (200, 64, 64))
-    assert_follows(prepare(writers.elekta(tmp_path, frames, orbit), COARSE).amplitude, depth)
+    assert_follows(prepare(writers.elekta(tmp_path, frames, orbit), COARSE).cycles.amplitude, depth)
 
 
 def test_a_patient_who_dwells_at_inhale_is_not_turned_over(tmp_path, orbit, depth):
     folder = writers.elekta(tmp_path, project(chest(1 - depth), orbit), orbit)
-    assert_follows(prepare(folder, COARSE).amplitude, 1 - depth, 0.93)
+    assert_follows(prepare(folder, COARSE).cycles.amplitude, 1 - depth, 0.93)
 
 
 def test_a_real_trace_on_a_real_chest_without_its_diaphragm(shared):

@@ -87,7 +87,7 @@ def root(tmp_path_factory):
 
 
 def assert_sound(scan):
-    assert np.isfinite(scan.frames).all() and np.isfinite(scan.amplitude).all() and set(scan.bins) == {0, 1}
+    assert np.isfinite(scan.held).all() and np.isfinite(scan.cycles.amplitude).all() and set(scan.bins) == {0, 1}
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,12 @@ import SimpleITK as sitk
 
 from cbct import writers
 from cbct.shapes import MARKER_LPS, WATER, Orbit, breaths, chest, marker_lps, project
+from motionmodel.cbct import sizes
 from motionmodel.cbct.readers.exposure import calibrated
 from motionmodel.cbct.readers.reading import open_recording
 from motionmodel.phantom.scanner import Protocol, scan_thorax
 from motionmodel.phantom.thorax import Thorax
-from motionmodel.pipeline import projections
+from motionmodel.pipeline import robust
 from motionmodel.pipeline.projections import prepare, reconstruct_phases, write_signal
 from motionmodel.settings import POSITIONS, RECONSTRUCTORS, BuildSettings
 
@@ -41,7 +42,7 @@ def hu_at(phases, point_lps):
 def test_the_patient_comes_out_the_right_way_round(tmp_path, orbit, depth, position):
     folder = writers.elekta(tmp_path, project(chest(depth), orbit, position), orbit)
     scan, phases = phases_of(folder, patient_position=position)
-    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.95
+    assert np.corrcoef(scan.cycles.amplitude, depth)[0, 1] > 0.95
     assert_tumour_follows(scan, phases, depth)
 
 
@@ -49,7 +50,7 @@ def test_an_offset_panel_turning_backward_with_no_clock(tmp_path):
     orbit = Orbit(np.linspace(180, -179, 400), offset_mm=115)
     depth = breaths(orbit.times_s)
     scan, phases = phases_of(writers.stack(tmp_path, project(chest(depth), orbit), orbit))
-    assert scan.times_s is None and phases.grid.size[0] * 5 > 400
+    assert scan.recording.times_s is None and phases.grid.size[0] * 5 > 400
     assert_tumour_follows(scan, phases, depth)
 
 
@@ -120,11 +121,12 @@ def test_frames_too_large_to_hold_are_read_again(tmp_path, monkeypatch, depth):
     orbit = Orbit(shape=(104, 104))
     folder = writers.elekta(tmp_path, project(chest(depth), orbit), orbit)
     scan = prepare(folder, COARSE)
-    monkeypatch.setattr(projections, "HELD_BYTES", scan.frames.nbytes // 3)
+    monkeypatch.setattr(sizes, "HELD_BYTES", scan.held.nbytes // 3)
     small = prepare(folder, COARSE)
-    assert small.frames.nbytes <= scan.frames.nbytes // 3
-    both = [reconstruct_phases(each, COARSE) for each in (scan, replace(small, bins=scan.bins))]
-    assert np.array_equal(both[0].images, both[1].images)
+    assert small.held.nbytes <= scan.held.nbytes // 3
+    for method in (reconstruct_phases, robust.reconstruct_phases):
+        both = [method(each, COARSE) for each in (scan, replace(small, bins=scan.bins, cycles=scan.cycles))]
+        assert np.array_equal(both[0].images, both[1].images)
 
 
 def test_rtk_as_the_reconstructor(itk, original):
@@ -132,8 +134,15 @@ def test_rtk_as_the_reconstructor(itk, original):
     assert 0 < np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
 
 
+def test_rtk_as_the_reconstructor_of_the_robust_method(itk, original, depth):
+    scan = prepare(original, COARSE)
+    ours, theirs = (robust.reconstruct_phases(scan, replace(COARSE, reconstructor=name)) for name in RECONSTRUCTORS)
+    assert 0 < np.subtract(ours.images, theirs.images)[:, ours.view].std() < 1
+    assert_tumour_follows(scan, theirs, depth)
+
+
 def test_the_scanned_phantom_breathes_as_it_says(tmp_path):
     states = scan_thorax(tmp_path, Thorax(), Protocol(frames=240, duration_s=90, pixels=72), voxel_mm=6)
     scan, phases = phases_of(tmp_path)
-    assert np.corrcoef(scan.amplitude, states[:, 0])[0, 1] > 0.95
+    assert np.corrcoef(scan.cycles.amplitude, states[:, 0])[0, 1] > 0.95
     assert hu_at(phases, (0, 0, -3)) > hu_at(phases, (0, 0, 35)) + 400

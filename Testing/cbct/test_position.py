@@ -28,10 +28,10 @@ def supine(tmp_path_factory):
 
 def lying(folder, scan, position):
     """The export that the same patient gives in another position."""
-    frames = np.pad(scan.frames, ((0, 0), (4, 4), (4, 4)), "edge")
+    frames = np.pad(scan.held, ((0, 0), (4, 4), (4, 4)), "edge")
     frames, geometry = benchmark.lying(frames, PROTOCOL.geometry, position)
     writers.his_files(folder, frames.transpose(0, 2, 1))
-    writers.write_frames_xml(folder / "_Frames.xml", geometry, scan.times_s)
+    writers.write_frames_xml(folder / "_Frames.xml", geometry, scan.recording.times_s)
     return folder
 
 
@@ -99,7 +99,7 @@ def test_a_varian_scan_comes_out_upright(tmp_path, depth, in_rtks_frame):
     scan = prepare(writers.hnd(tmp_path, project(chest(depth), orbit, in_rtks_frame), orbit), COARSE)
     centre_u_mm = scan.geometry.u_mm.mean()
     seen = Orbit(np.degrees(scan.geometry.angle_rad), offset_mm=centre_u_mm, sag_mm=0)
-    assert scan.frames == pytest.approx(project(chest(depth), seen).transpose(0, 2, 1), abs=0.01)
+    assert scan.held == pytest.approx(project(chest(depth), seen).transpose(0, 2, 1), abs=0.01)
     assert scan.position_note.startswith("HFS, assumed. The breathing agrees")
 
 

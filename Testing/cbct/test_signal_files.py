@@ -130,21 +130,21 @@ def sorted_by(folder, path, *columns):
 def test_a_tracker_that_started_early_and_counts_downward(original, path, depth):
     times_s = np.arange(0, 110, 0.04)
     scan = sorted_by(original, path, times_s, -breaths(times_s - 17.3))
-    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.99
+    assert np.corrcoef(scan.cycles.amplitude, depth)[0, 1] > 0.99
     assert "starts at 17.3 s, turned over" in scan.signal_note
 
 
 @pytest.mark.parametrize("way", [-1, 1])
 def test_a_row_per_frame_that_is_out_of_step(original, path, orbit, depth, way):
     scan = sorted_by(original, path, breaths(orbit.times_s + way * orbit.frame_s))
-    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.98
+    assert np.corrcoef(scan.cycles.amplitude, depth)[0, 1] > 0.98
     with pytest.raises(InputError, match=rf"starts (4\.[89]|5\.[0-2]) frames {'after' if way > 0 else 'before'} the"):
         sorted_by(original, path, breaths(orbit.times_s + 5 * way * orbit.frame_s))
 
 
 def test_a_tracker_that_started_late(original, path, orbit, depth):
     scan = sorted_by(original, path, orbit.times_s, breaths(orbit.times_s + 0.6))
-    assert np.corrcoef(scan.amplitude, depth)[0, 1] > 0.98
+    assert np.corrcoef(scan.cycles.amplitude, depth)[0, 1] > 0.98
     with pytest.raises(InputError, match=r"no value 0 s into the scan.*starts 6\.\d s after the scan"):
         sorted_by(original, path, orbit.times_s, breaths(orbit.times_s + 6.3))
 

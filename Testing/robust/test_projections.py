@@ -96,7 +96,7 @@ def test_a_motionless_patient_shows_no_motion_and_no_reliable_mode(day):
     grid = THORAX.grid(3.0)
     frames = project(np.maximum(THORAX.images(grid, np.zeros((1, 2)))[0] + 1000, 0) * 2e-5, grid, day.scan.geometry)
     frames += np.random.default_rng(0).normal(0, 0.01, frames.shape)
-    motion = from_projections(replace(day.scan, frames=frames), SETTINGS)
+    motion = from_projections(replace(day.scan, held=frames), SETTINGS)
     assert np.linalg.norm(at(day.points, motion.fields, day.scan.grid), axis=-1).max() < 0.3
     assert not trust(motion, day.points).reliable.any()
 
@@ -105,8 +105,8 @@ def test_a_bin_that_was_visited_once_gives_no_controls(day):
     scan = day.scan
     bins = np.isin(scan.bins, (2, 3, 4))[::4].astype(int)
     bins[:3] = 2
-    sparse = replace(scan, frames=scan.frames[::4], geometry=scan.geometry[::4], bins=bins, labels=[""] * 3)
-    sparse = replace(sparse, amplitude=scan.amplitude[::4])
+    sparse = replace(scan, held=scan.held[::4], geometry=scan.geometry[::4], bins=bins, labels=[""] * 3)
+    sparse = replace(sparse, cycles=replace(scan.cycles, amplitude=scan.cycles.amplitude[::4]))
     motion = from_projections(sparse, SETTINGS)
     assert motion.controls is None
     assert sample(motion.fields[0], scan.grid, np.zeros(3))[2] < -3

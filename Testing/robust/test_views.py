@@ -19,6 +19,10 @@ def scanner(frames=120, arc_deg=200, offset_mm=0.0):
     return Geometry.circular(np.linspace(10, 10 + arc_deg, frames), (72, 64), (5.6, 6.0), 1000, 1536, offset_mm, -4)
 
 
+def views_of(frames, geometry, bins, states):
+    return merge(frames.__getitem__, geometry, bins, states, 1.0)
+
+
 def chords(geometry, centre_lps, radius_mm):
     """[frame, u, v] mm."""
     sin, cos = (turn(geometry.angle_rad)[:, None, None] for turn in (np.sin, np.cos))
@@ -48,7 +52,7 @@ def test_shapes_that_do_not_fit_are_refused():
 
 @pytest.mark.parametrize("geometry", [scanner(), scanner(200, -358, 115), scanner(20)], ids=["short", "offset", "few"])
 def test_adding_the_misfit_finds_a_ball(geometry):
-    (misfit,) = Misfit.per_state(merge(chords(geometry, *BALL), geometry, *np.zeros((2, len(geometry)), int)))
+    (misfit,) = Misfit.per_state(views_of(chords(geometry, *BALL), geometry, *np.zeros((2, len(geometry)), int)))
     volume, depth = np.zeros(BOX.shape, "f4"), depth_mm(BOX.axes, *BALL)
     for _ in range(12):
         volume = np.maximum(volume + misfit.of(volume, BOX.axes, EVERYWHERE), 0)
@@ -59,7 +63,7 @@ def test_adding_the_misfit_finds_a_ball(geometry):
 def test_merging_keeps_states_apart_and_counts_the_visits_to_bins():
     geometry, bins = scanner(12, 2.2), np.array([0, 0, 0, 1, 1, 0, 0, 1, 1, 1, 2, 0])
     states = np.array([0, 0, 0, 1, 1, 0, 0, 1, 2, 2, 3, 0])
-    views = merge(np.arange(12, dtype="f4")[:, None, None] + np.zeros(geometry.shape, "f4"), geometry, bins, states)
+    views = views_of(np.arange(12, dtype="f4")[:, None, None] + np.zeros(geometry.shape, "f4"), geometry, bins, states)
     assert views.bins.tolist() == [0, 1, 0, 1, 1, 2, 0]
     assert views.visit.tolist() == [0, 0, 1, 1, 1, 0, 2]
     assert views.frames[:, 0, 0].tolist() == [1, 3.5, 5.5, 7, 8.5, 10, 11]
@@ -75,7 +79,7 @@ def test_only_a_bin_with_a_wide_spread_and_enough_frames_is_split():
 def test_larger_pixels_stay_where_their_geometry_says():
     geometry = scanner(4)
     ramp = (geometry.u_mm[:, :, None] + 2 * geometry.v_mm[:, None, :]).astype("f4")
-    views = merge(ramp, geometry, np.arange(4), np.arange(4)).with_pitch(9, 11)
+    views = views_of(ramp, geometry, np.arange(4), np.arange(4)).with_pitch(9, 11)
     expected = views.geometry.u_mm[:, :, None] + 2 * views.geometry.v_mm[:, None, :]
     assert views.geometry.shape == (29, 23)
     assert views.frames[:, 1:-1, 1:-1] == pytest.approx(expected[:, 1:-1, 1:-1], abs=0.6)
@@ -83,6 +87,6 @@ def test_larger_pixels_stay_where_their_geometry_says():
 
 def test_the_outline_reaches_past_the_field_of_view():
     geometry, body = scanner(), (np.array([70.0, 10.0, 0.0]), 140.0)
-    outline = find_outline(merge(0.02 * chords(geometry, *body), geometry, *np.zeros((2, 120), int)))
+    outline = find_outline(views_of(0.02 * chords(geometry, *body), geometry, *np.zeros((2, 120), int)))
     assert outline.axes[1][-1] > 200 > 150 > -outline.axes[1][0] > geometry.view_radius_mm
     assert outline.tissue_per_mm == pytest.approx(0.02, rel=0.15)

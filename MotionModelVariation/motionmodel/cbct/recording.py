@@ -1,8 +1,6 @@
 """A scan whose geometry is known and whose frames are still on disk. Each reader supplies one of its two halves."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import numpy as np
 from enginekit.errors import InputError
 from enginekit.progress import SILENT, Progress
 from motionmodel.cbct.geometry import Geometry, is_feet_first, turned_position
+from motionmodel.threads import batches, each
 
 MAX_FRAMES = 20_000
 MIN_PIXELS, MAX_PIXELS = 24, 4096
@@ -127,16 +126,14 @@ class Recording:
         loaded = np.empty((len(numbers), *(side.stop - side.start for side in lit)), np.float32)
         step = -1 if is_feet_first(self._position_in_poses) else 1
 
-        def load(slots: range) -> None:
-            for slot in slots:
-                frame = self.frames.read(numbers[slot], binning).T[lit]
-                np.subtract(frame[::step, ::step], np.float32(self.air), out=loaded[slot])
+        def load(slots: slice) -> None:
+            for number, slot in zip(numbers[slots], loaded[slots]):
+                np.subtract(self.frames.read(number, binning).T[lit][::step, ::step], np.float32(self.air), out=slot)
 
-        batches = [range(first, min(first + 32, len(numbers))) for first in range(0, len(numbers), 32)]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_READERS)) as pool:
-            for done, _ in enumerate(pool.map(load, batches)):
-                if done % 4 == 0:
-                    progress(done / len(batches), f"Reading {len(numbers)} projections")
+        parts = batches(len(numbers), 16)
+        for some in batches(len(parts), 16):
+            progress(some.start / len(parts), f"Reading {len(numbers)} projections")
+            each(load, parts[some], MAX_READERS)
         return loaded
 
 

@@ -3,24 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from enginekit.grid import Grid
 from enginekit.progress import SILENT, Progress
-from motionmodel.cbct.fdk import rtk
-from motionmodel.cbct.fdk.feldkamp import DEFAULT_RAMP, fdk
-from motionmodel.cbct.fdk.hounsfield import to_hu, water_per_mm
 from motionmodel.cbct.fit import slabs
 from motionmodel.cbct.fit.outline import Outline, find_outline
 from motionmodel.cbct.fit.views import Views, merge, split_bins
 from motionmodel.cbct.geometry import grid_axes_mm
 from motionmodel.motion import Controls, Motion, Phases
-from motionmodel.pipeline.projections import SortedScan
+from motionmodel.pipeline.projections import SortedScan, as_phases, reconstruct
 from motionmodel.pipeline.robust_fit import Fit, Level, fit_views
 from motionmodel.pipeline.robust_images import register_cycle
 from motionmodel.registration.lattice import Box
 from motionmodel.settings import BuildSettings
-from motionmodel.threads import each
+from motionmodel.threads import batches, each
 
 LEVELS = (
     Level((8, 6), (16, 16), 4, 60),
@@ -30,58 +26,69 @@ LEVELS = (
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
+PITCH_VOXELS = 0.75
+"""The pixels of the views that make the images, at the isocentre."""
 
 
 def from_projections(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Motion:
     """The phases, their motion, and the controls that say how much of it to believe."""
-    progress(0, "Finding the patient's outline")
-    spacing_mm = scan.grid.spacing_mm[0]
-    levels = [*LEVELS[:2], *(level for level in LEVELS[2:] if level.voxel_mm[0] >= 0.9 * spacing_mm)]
-    # The phases run in threads of their own, which BLAS's would only fight.
-    with threadpool_limits(1, "blas"):
-        states = split_bins(scan.bins, scan.amplitude)
-        views = merge(scan.frames, scan.geometry, scan.bins, states)
-        outline = find_outline(views)
-        fit = fit_views(views, outline, levels, progress.part(0.03, 0.6))
-        progress(0.6, "Reconstructing phases")
-        pitch_mm = min(0.75 * spacing_mm, 4)
-        views = views.with_pitch(pitch_mm, pitch_mm)
-        unexplained = _unexplained(views, fit)
-        fit.cycle = fit.cycle.pooled(scan.bins[np.unique(states, return_index=True)[1]])
-        phases = _phases(scan, fit, unexplained, settings)
-        controls = _controls(views.unsplit(), unexplained, outline, fit, scan.grid, progress.part(0.7, 1))
-        return Motion(phases, _fields(fit, scan.grid), controls)
+    views, outline, fit = _fitted(scan, progress.part(0, 0.7))
+    progress(0.7, "Reconstructing phases")
+    views, unexplained = views.unsplit().with_pitch(*CONTROL_LEVELS[-1].voxel_mm), _unexplained(views, fit, scan.grid)
+    fit = _by_bin(fit, unexplained)
+    phases = _phases(scan, fit, unexplained, settings)
+    controls = _controls(views, unexplained, outline, fit, scan.grid, progress.part(0.8, 1))
+    return Motion(phases, _fields(fit, scan.grid), controls)
+
+
+def reconstruct_phases(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Phases:
+    """The phases alone."""
+    views, _, fit = _fitted(scan, progress.part(0, 0.9))
+    progress(0.9, "Reconstructing phases")
+    views = _unexplained(views, fit, scan.grid)
+    return _phases(scan, _by_bin(fit, views), views, settings)
 
 
 def from_images(phases: Phases, progress: Progress = SILENT) -> Motion:
     """Phase images allow no controls."""
-    with threadpool_limits(1, "blas"):
-        return Motion(phases, register_cycle(phases, progress))
+    return Motion(phases, register_cycle(phases, progress))
 
 
-def _unexplained(views: Views, fit: Fit) -> Views:
+def _fitted(scan: SortedScan, progress: Progress) -> tuple[Views, Outline, Fit]:
+    progress(0, "Finding the patient's outline")
+    spacing_mm = scan.grid.spacing_mm[0]
+    states = split_bins(scan.bins, scan.cycles.amplitude)
+    views = merge(scan.frames, scan.geometry, scan.bins, states, min(PITCH_VOXELS * spacing_mm, 1))
+    outline = find_outline(views)
+    levels = [*LEVELS[:2], *(level for level in LEVELS[2:] if level.voxel_mm[0] >= 0.9 * spacing_mm)]
+    return views, outline, fit_views(views, outline, levels, progress.part(0.04, 1))
+
+
+def _unexplained(views: Views, fit: Fit, grid: Grid) -> Views:
     """The views less what the fit makes of them."""
-    frames = views.frames.copy()
+    pitch_mm = min(PITCH_VOXELS * grid.spacing_mm[0], 4)
+    rest = views.with_pitch(pitch_mm, pitch_mm)
 
     def subtract(state: int) -> None:
-        frames[views.states == state] -= fit.project(state, views.geometry[views.states == state])
+        rest.frames[rest.states == state] -= fit.project(state, rest.geometry[rest.states == state])
 
-    each(subtract, range(views.states.max() + 1))
-    return replace(views, frames=frames)
+    each(subtract, range(rest.states.max() + 1))
+    return rest
+
+
+def _by_bin(fit: Fit, views: Views) -> Fit:
+    """With each bin at the mean position of its states."""
+    return replace(fit, cycle=fit.cycle.pooled(views.bins[np.unique(views.states, return_index=True)[1]]))
 
 
 def _phases(scan: SortedScan, fit: Fit, unexplained: Views, settings: BuildSettings) -> Phases:
     """The template in each phase, plus FDK of what that leaves unexplained, so that a bad fit still shows."""
-    grid, view, images = scan.grid, scan.geometry.view(scan.grid), []
+    images = []
     for phase in range(len(scan.labels)):
         rest = unexplained[unexplained.bins == phase]
-        if settings.reconstructor == "rtk":
-            image = rtk.rtk_fdk(rest.frames, rest.geometry, grid, DEFAULT_RAMP)
-        else:
-            image = fdk(rest.frames, rest.geometry, grid, radius_mm=scan.geometry.view_radius_mm)
-        images.append(image + fit.cycle.to_phase(phase, fit.template, fit.box, _box(grid)).transpose(2, 0, 1))
-    water = water_per_mm(sum(images[1:], images[0]), view) / len(images)
-    return Phases(grid, [np.ascontiguousarray(to_hu(image, water, view)) for image in images], scan.labels, view)
+        images.append(reconstruct(rest.frames, rest.geometry, scan.grid, settings))
+        images[-1] += fit.cycle.to_phase(phase, fit.template, fit.box, _box(scan.grid)).transpose(2, 0, 1)
+    return as_phases(images, scan)
 
 
 def _controls(
@@ -91,16 +98,26 @@ def _controls(
     halves = [views[views.visit % 2 == turn] for turn in (0, 1)]
     if set(halves[1].bins) != set(views.bins):
         return None
-    # The scan's own residuals stand in for its noise. Random signs rid them of any motion that the fit missed.
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(views.bins), 1, 1))
-    frames = slabs.project(fit.template, fit.box.axes, fit.support, views.geometry) + signs * unexplained.frames
-    scans = [*halves, replace(views, frames=frames)]
+    scans = [*halves, _held_still(fit, unexplained).unsplit().with_pitch(*CONTROL_LEVELS[-1].voxel_mm)]
     coarse = grid.with_spacing(max(CONTROL_SPACING_MM, grid.spacing_mm[0]))
     even, odd, still = (
         np.array(_fields(fit_views(one, outline, CONTROL_LEVELS), coarse))
         for one in progress.each(scans, "Measuring the noise floor")
     )
     return Controls(coarse, (even, odd), still)
+
+
+def _held_still(fit: Fit, unexplained: Views) -> Views:
+    """Views of the motionless template. Takes over the frames of ``unexplained``."""
+    frames = unexplained.frames
+    # The scan's own residuals stand in for its noise. Random signs rid them of any motion that the fit missed.
+    frames *= np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(frames), 1, 1))
+
+    def add(part: slice) -> None:
+        frames[part] += slabs.project(fit.template, fit.box.axes, fit.support, unexplained.geometry[part])
+
+    each(add, batches(len(frames), 32))
+    return unexplained
 
 
 def _fields(fit: Fit, grid: Grid) -> list[np.ndarray]:

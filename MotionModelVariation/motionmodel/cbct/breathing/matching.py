@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from enginekit.errors import InputError
 from motionmodel.cbct.breathing.signalfile import Trace
@@ -115,12 +115,12 @@ def _lag(given: Overlay, own: np.ndarray, breath: float) -> float:
     step = max(breath / STEPS_PER_BREATH, given.rows[-1] / MOST_STEPS, given.frames[-1] / MOST_STEPS)
     signal = _evened(np.interp(np.arange(0, given.rows[-1] + step, step), given.rows, given.values), breath / step)
     slots = np.rint(given.frames / step).astype(int)
-    length = fft.next_fast_len(len(signal) + slots[-1] + 1, real=True)
+    length = 1 << int(len(signal) + slots[-1]).bit_length()
 
     def slid(of_signal: np.ndarray, of_frames: np.ndarray) -> np.ndarray:
         """[lag]: the sum of their products. Lags below 0 wrap round to the end."""
-        spectrum = fft.rfft(of_signal, length) * fft.rfft(np.bincount(slots, of_frames), length).conj()
-        return fft.irfft(spectrum, length)
+        spectrum = np.fft.rfft(of_signal, length) * np.fft.rfft(np.bincount(slots, of_frames), length).conj()
+        return np.fft.irfft(spectrum, length)
 
     energy = slid(signal**2, np.ones(len(own))) * slid(np.ones(len(signal)), own**2)
     covered = slid(np.ones(len(signal)), np.ones(len(own))) / len(own)

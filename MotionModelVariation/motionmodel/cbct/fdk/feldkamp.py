@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from enginekit.grid import Grid
 from motionmodel.cbct.fdk.projector import MAX_THREADS, backproject, from_columns
 from motionmodel.cbct.fdk.ramp import Ramp, ramp_matrix
 from motionmodel.cbct.fdk.weights import arc_shares, redundancy
 from motionmodel.cbct.geometry import Geometry
-from motionmodel.threads import each
+from motionmodel.threads import batches, each
 
 DEFAULT_RAMP = Ramp()
 BATCH_PIXELS = 2**24
@@ -28,12 +27,8 @@ def fdk(
     ni, nj, nk = grid.size
     columns = np.zeros((nj, ni, nk), np.float32)
     shares = arc_shares(geometry)
-    step = max(BATCH_PIXELS // frames[0].size, 1)
-    # BLAS's own threads would go on spinning while the backprojector needs the cores.
-    with threadpool_limits(1, "blas"):
-        for first in range(0, len(frames), step):
-            batch = slice(first, first + step)
-            backproject(*filter_frames(frames[batch], geometry[batch], shares[batch], ramp), grid, columns, radius_mm)
+    for batch in batches(len(frames), max(BATCH_PIXELS // frames[0].size, 1)):
+        backproject(*filter_frames(frames[batch], geometry[batch], shares[batch], ramp), grid, columns, radius_mm)
     return from_columns(columns)
 
 

@@ -15,13 +15,13 @@ from motionmodel.cbct.fdk.ramp import Ramp
 from motionmodel.cbct.geometry import Geometry
 
 
-def require_rtk(purpose: str) -> None:
+def require_rtk() -> None:
     itk = find_spec("itk")
     if not (
         itk
         and any(Path(place, "Configuration", "RTKConfig.py").exists() for place in itk.submodule_search_locations or [])
     ):
-        raise InputError(f"{purpose} needs RTK, which is not installed. Install it with: pip install itk-rtk")
+        raise InputError("The rtk reconstructor needs RTK, which is not installed. Run: pip install itk-rtk")
 
 
 def load() -> Any:
@@ -33,7 +33,7 @@ def load() -> Any:
 
 
 def rtk_fdk(frames: np.ndarray, geometry: Geometry, grid: Grid, ramp: Ramp) -> np.ndarray:
-    """``fdk.fdk`` by RTK's own filters and weights."""
+    """``feldkamp.fdk`` by RTK's own filters and weights."""
     itk = load()
     image_type = itk.Image[itk.F, 3]
     sweep, table = geometry.sweep, geometry.table

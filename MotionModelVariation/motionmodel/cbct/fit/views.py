@@ -1,10 +1,12 @@
 """Projections condensed for an iterative fit: neighbouring frames of one state merged, and larger pixels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from motionmodel.cbct.geometry import Geometry
+from motionmodel.threads import batches, each
 
 MERGED_ARC_RAD = np.radians(0.8)
 """Frames up to this far apart are merged. At 130 mm from the axis that smears by ±0.9 mm."""
@@ -12,6 +14,7 @@ STATE_SPREAD = 0.09
 """A bin is split until its amplitudes would spread by about this standard deviation, as a share of a breath."""
 MOST_STATES, LEAST_FRAMES = 3, 40
 """Per bin, and per state."""
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -36,21 +39,11 @@ class Views:
         return replace(self, states=self.bins)
 
     def with_pitch(self, across_mm: float, along_mm: float) -> "Views":
-        """These views with pixels of about that size at the isocentre, unless theirs are larger already."""
-        old = self.geometry
-        (by_u, du), (by_v, dv) = (
-            _reduction(count, max(wanted * old.magnification / pitch, 1))
-            for count, pitch, wanted in zip(old.shape, old.pitch_mm, (across_mm, along_mm))
-        )
-        geometry = replace(
-            old,
-            u0_mm=old.u0_mm + old.pitch_mm[0] * (du - 1) / 2,
-            v0_mm=old.v0_mm + old.pitch_mm[1] * (dv - 1) / 2,
-            pitch_mm=(old.pitch_mm[0] * du, old.pitch_mm[1] * dv),
-            shape=(len(by_u), len(by_v)),
-            whole=old.sweep,
-        )
-        return replace(self, frames=by_u @ self.frames @ by_v.T, geometry=geometry)
+        """A copy of these views with pixels of about that size at the isocentre, unless theirs are larger already."""
+        geometry, reduced = _reducer(self.geometry, across_mm, along_mm)
+        frames = np.empty((len(geometry), *geometry.shape), np.float32)
+        each(lambda part: np.copyto(frames[part], reduced(self.frames[part])), batches(len(frames), BATCH))
+        return replace(self, frames=frames, geometry=geometry)
 
 
 def split_bins(bins: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
@@ -64,21 +57,46 @@ def split_bins(bins: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     return states
 
 
-def merge(frames: np.ndarray, geometry: Geometry, bins: np.ndarray, states: np.ndarray) -> Views:
-    """One view for each run of consecutive frames in one state, or several where the gantry turned far meanwhile."""
+def merge(
+    read: Callable[[slice], np.ndarray], geometry: Geometry, bins: np.ndarray, states: np.ndarray, pitch_mm: float
+) -> Views:
+    """One view for each run of consecutive frames in one state, or several where the gantry turned far meanwhile.
+
+    ``read`` gives some of the frames. Pixels that are finer than ``pitch_mm`` at the isocentre become that large.
+    """
     angles = np.unwrap(geometry.angle_rad)
-    table = np.column_stack([angles, geometry.table[:, 1:]])
     groups = []
     for run in np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1):
         groups += np.array_split(run, min(int(np.ptp(angles[run]) / MERGED_ARC_RAD) + 1, len(run)))
-    firsts = [group[0] for group in groups]
-    entries = np.cumsum((np.diff(bins, prepend=-1) != 0)[:, None] & (bins[:, None] == np.arange(bins.max() + 1)), 0)
-    merged = np.empty((len(groups), *geometry.shape), np.float32)
-    for view, group in zip(merged, groups):
-        frames[group[0] : group[-1] + 1].mean(0, out=view)
+    table = np.column_stack([angles, geometry.table[:, 1:]])
     angle, sid, sdd, u0, v0 = np.array([table[group].mean(0) for group in groups]).T
     poses = Geometry(angle, sid, sdd, u0, v0, geometry.pitch_mm, geometry.shape, geometry.sweep)
+    poses, reduced = _reducer(poses, pitch_mm, pitch_mm)
+    merged = np.empty((len(groups), *poses.shape), np.float32)
+    each(
+        lambda n: np.copyto(merged[n], reduced(read(slice(groups[n][0], groups[n][-1] + 1)).mean(0))),
+        range(len(groups)),
+    )
+    firsts = [group[0] for group in groups]
+    entries = np.cumsum((np.diff(bins, prepend=-1) != 0)[:, None] & (bins[:, None] == np.arange(bins.max() + 1)), 0)
     return Views(merged, poses, bins[firsts], entries[firsts, bins[firsts]] - 1, states[firsts])
+
+
+def _reducer(old: Geometry, across_mm: float, along_mm: float) -> tuple[Geometry, Callable[[np.ndarray], np.ndarray]]:
+    """The geometry with larger pixels, and what takes [..., u, v] frames to it."""
+    (by_u, du), (by_v, dv) = (
+        _reduction(count, max(wanted * old.magnification / pitch, 1))
+        for count, pitch, wanted in zip(old.shape, old.pitch_mm, (across_mm, along_mm))
+    )
+    geometry = replace(
+        old,
+        u0_mm=old.u0_mm + old.pitch_mm[0] * (du - 1) / 2,
+        v0_mm=old.v0_mm + old.pitch_mm[1] * (dv - 1) / 2,
+        pitch_mm=(old.pitch_mm[0] * du, old.pitch_mm[1] * dv),
+        shape=(len(by_u), len(by_v)),
+        whole=old.sweep,
+    )
+    return geometry, lambda frames: frames if du == dv == 1 else by_u @ frames @ by_v.T
 
 
 def _reduction(count: int, factor: float) -> tuple[np.ndarray, float]:
