@@ -73,11 +73,15 @@ def build(scan: Path | str, out: Path | str, *, progress: Listener | None = None
 
 
 def reconstruct(scan: Path | str, out: Path | str, *, progress: Listener | None = None, **options: Any) -> list[Path]:
-    """Reconstruct each breathing phase of a scan's projections. Returns the images' files, exhale first."""
+    """Reconstruct each breathing phase of a scan's projections, by FDK unless ``method`` is "robust".
+
+    Returns the images' files, exhale first.
+    """
     from motionmodel.pipeline.discover import find_scan
     from motionmodel.pipeline.imaging import reconstruct
 
-    return reconstruct(find_scan(Path(scan)), Path(out), settings_from(options)[0], Progress(progress))
+    settings = settings_from(options | {"method": options.get("method") or "paper"})[0]
+    return reconstruct(find_scan(Path(scan)), Path(out), settings, Progress(progress))
 
 
 def update(results: Path | str, fraction: str, out: Path | str, *, progress: Listener | None = None) -> Fraction:

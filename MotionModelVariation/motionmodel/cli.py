@@ -84,7 +84,7 @@ def _parser() -> ArgumentParser:
 
 def _model_options(command: ArgumentParser) -> None:
     add = command.add_argument_group("each fraction").add_argument
-    add("--method", choices=METHODS, help="paper is the published pipeline (default: robust)")
+    add("--method", choices=METHODS, help="paper is the published pipeline (default: robust; paper for reconstruct)")
     add("--reference-phase", type=_phase, metavar="auto|N", help="counted from 0 (default: auto, peak exhale)")
     add("--spacing", dest="spacing_mm", type=float, metavar="MM", help="(default: the images' own; 2 from projections)")
 
@@ -94,7 +94,12 @@ def _projection_options(command: ArgumentParser) -> None:
     add("--phases", type=int, metavar="N", help="how many bins (default: 6)")
     add("--sorting", choices=SORTINGS, help="(default: phase)")
     add("--signal", metavar="FILE", help="a breathing signal to use in place of the shroud's")
-    add("--patient-position", type=str.upper, choices=POSITIONS, help="(default: the export's, or else HFS)")
+    add(
+        "--patient-position",
+        type=str.upper,
+        choices=POSITIONS,
+        help="(default: the export's, or HFS if the anatomy agrees)",
+    )
     add("--reconstructor", choices=RECONSTRUCTORS, help="rtk needs the rtk extra (default: builtin)")
 
 

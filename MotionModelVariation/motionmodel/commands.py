@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from motionmodel.io.fraction import Fraction
 
 SOME_FAILED = 1
+NOTES = {"signal_note": "Breathing signal", "position_note": "Patient position"}
 
 
 def demo(given: Namespace, progress: Progress) -> Outcome:
@@ -31,8 +32,14 @@ def build(given: Namespace, progress: Progress) -> Outcome:
 
 
 def reconstruct(given: Namespace, progress: Progress) -> Outcome:
+    from motionmodel.io.fraction import read_scan_record
+
     images = motionmodel.reconstruct(given.scan, given.out, progress=progress, **_options(given))
-    return Outcome(f"{len(images)} phases and their breathing signal are in {given.out}", {"out": str(given.out)})
+    lines = [
+        *_notes(read_scan_record(given.out)),
+        f"{len(images)} phases and their breathing signal are in {given.out}",
+    ]
+    return Outcome("\n".join(lines), {"out": str(given.out)})
 
 
 def update(given: Namespace, progress: Progress) -> Outcome:
@@ -96,6 +103,10 @@ def _options(given: Namespace) -> dict[str, Any]:
     return {one.name: getattr(given, one.name, None) for one in (*fields(BuildSettings), *fields(CompareSettings))}
 
 
+def _notes(record: dict[str, Any]) -> list[str]:
+    return [f"{title}: {record[key]}" for key, title in NOTES.items() if record.get(key)]
+
+
 def _course_outcome(course: "Course", *notes: str) -> Outcome:
     lines = ["{fraction}: {verdict}. {reason}".format(**row) for row in course.table("verdicts")] or [course.headline]
     text = "\n".join([*notes, *lines, f"Report: {course.folder / 'report.html'}"])
@@ -109,6 +120,6 @@ def _fraction_outcome(fraction: "Fraction", *notes: str) -> Outcome:
     lines = [
         f"{fraction.phase_count} phases, with {record['phases'][0]} as the reference.",
         f"The first modes explain {shares} of the variance." if shares else "Nothing moves, so there are no modes.",
-        *(f"Breathing signal: {note}" for note in [record.get("signal_note")] if note),
+        *_notes(record),
     ]
     return Outcome("\n".join([*lines, *notes, f"Model: {fraction.folder}"]), {"out": str(fraction.folder)})

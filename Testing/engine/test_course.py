@@ -12,8 +12,9 @@ import pytest
 import motionmodel
 from engine.making import contents, patterns, write_dicom, write_fields, write_images
 from enginekit.images import read_volume
+from enginekit.progress import SILENT
 from motionmodel.cli import main
-from motionmodel.phantom.course import DAYS
+from motionmodel.phantom.course import DAYS, write_scan
 from motionmodel.phantom.thorax import Thorax
 
 AXES = ("l_mm", "p_mm", "s_mm")
@@ -193,6 +194,20 @@ def test_bad_settings_are_named(tmp_path, refused, arguments, words):
 def test_a_python_option_of_the_wrong_type_is_named(tmp_path, option):
     with pytest.raises(motionmodel.InputError, match=f"option {next(iter(option))} cannot be"):
         motionmodel.run(tmp_path, tmp_path / "out", reference_phase="auto", **option)
+
+
+def test_reconstruct_is_by_fdk_unless_robust_is_asked_for_and_its_phases_can_be_built(tmp_path, capsys):
+    (tmp_path / "scan").mkdir()
+    write_scan(tmp_path / "scan", Thorax(), 0, 8.0, SILENT)
+    exhale = {}
+    for method in ("", "paper", "robust"):
+        options = [f"--out={tmp_path / f'by {method}'}", "--spacing=8", *[f"--method={method}"] * bool(method)]
+        assert main(["reconstruct", str(tmp_path / "scan"), *options]) == 0
+        exhale[method] = read_volume(tmp_path / f"by {method}" / "phase_0.nrrd")[0]
+    assert "Patient position: " in capsys.readouterr().out
+    assert np.array_equal(exhale[""], exhale["paper"])
+    assert not np.allclose(exhale[""], exhale["robust"], atol=10)
+    assert motionmodel.build(tmp_path / "by robust", tmp_path / "built").record["reference_phase"] == 0
 
 
 def test_the_demo_goes_from_projections_to_the_true_verdicts(tmp_path):

@@ -21,7 +21,7 @@ from motionmodel.io.fields import read_field
 from motionmodel.motion import Controls, MotionModel, Phases
 
 FORMAT_VERSION = 1
-RECORD = "model.json"
+RECORD, SCAN_RECORD = "model.json", "scan.json"
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "SimpleITK", "pydicom")
 CONTROLS = ("half_a", "half_b", "still")
 KEYS = (
@@ -149,6 +149,15 @@ def write_model_record(folder: Path, record: dict[str, Any]) -> None:
     """Written last: a folder without it is not a result."""
     files = [*sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*")), RECORD]
     write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record, "files": files})
+
+
+def write_scan_record(folder: Path, record: dict[str, Any]) -> None:
+    """For phase images that were reconstructed, and not modelled."""
+    write_record(folder / SCAN_RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record})
+
+
+def read_scan_record(folder: Path) -> dict[str, Any]:
+    return read_record(folder / SCAN_RECORD, FORMAT_VERSION)
 
 
 def is_fraction(folder: Path) -> bool:

@@ -6,9 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import Output, output_folder
 from enginekit.progress import Progress
@@ -18,6 +15,7 @@ from motionmodel.io.fraction import Fraction
 from motionmodel.io.tumour import read_tumour
 from motionmodel.pipeline.checks import require_one_patient, require_same_frame, require_tumour_inside
 from motionmodel.pipeline.comparison import Comparison
+from motionmodel.pipeline.computing import computing
 from motionmodel.pipeline.discover import reference_of
 from motionmodel.pipeline.fraction import write_fraction
 from motionmodel.pipeline.inputs import course_fingerprint, inputs_record, own_settings, source_paths
@@ -54,8 +52,7 @@ def run_course(
             if tumour and source is reference:
                 require_tumour_inside(tumour, name, built[name])
         fractions = {one.name: built[one.name] for one in sources}
-        # The comparison has threads of its own, and its matrices are too thin to share out.
-        with announcing_compilation(progress.part(0.83, 0.96)) as part, threadpool_limits(1, "blas"):
+        with computing(progress.part(0.83, 0.96)) as part:
             record = Comparison(output.staging, fractions, reference.name, tumour, compare).run(part)
         write_course(output.staging, record | {"fingerprint": fingerprint})
         progress(0.96, "Writing the report")

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.grid import thinned
 from enginekit.images import write_image
@@ -27,6 +25,7 @@ from motionmodel.io.fraction import (
 from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
+from motionmodel.pipeline.computing import computing
 from motionmodel.pipeline.inputs import inputs_record, own_settings, patient_check, settings_record, source_paths
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_in, trust_at
 from motionmodel.registration.quality import folding, pull_back
@@ -49,12 +48,13 @@ def write_fraction(
     folder: Path, source: Source, settings: BuildSettings, inputs: dict[str, Any], progress: Progress
 ) -> None:
     record: dict[str, Any] = {"settings": settings_record(source, settings), "inputs": inputs, "reference_phase": 0}
-    with announcing_compilation(progress) as progress, threadpool_limits(1, "blas"):
+    with computing(progress) as progress:
         if source.kind == "projections":
             scan = projections.prepare(source.path, settings, progress.part(0, 0.15))
+            require_space(folder, scan.grid, settings.phases)
             projections.write_signal(scan, folder)
             record["reference_phase"] = settings.reference_phase or 0
-            record["signal_note"] = scan.signal_note
+            record |= measuring.notes_on(scan)
             record["inputs"] = inputs | {"patient": patient_check(scan.recording.poses.patient_id or "")}
             motion = measuring.from_projections(scan, settings, progress.part(0.15, 0.9))
             del scan

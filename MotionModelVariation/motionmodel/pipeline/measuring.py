@@ -9,7 +9,7 @@ from enginekit.progress import Progress
 from motionmodel.io.fields import read_fields
 from motionmodel.io.phases import read_phases
 from motionmodel.motion import Motion, Phases
-from motionmodel.pipeline import projections
+from motionmodel.pipeline import projections, robust
 from motionmodel.registration.demons import register
 from motionmodel.registration.exhale import find_exhale
 from motionmodel.registration.rigid import Anatomy, align_bone, likeness, unlike
@@ -24,16 +24,16 @@ CHECKED_VOXELS = 100_000
 def from_projections(scan: projections.SortedScan, settings: BuildSettings, progress: Progress) -> Motion:
     if settings.method == "paper":
         return _paper(projections.reconstruct_phases(scan, settings, progress.part(0, 0.4)), progress.part(0.4, 1))
-    from motionmodel.pipeline import robust
-
     return robust.from_projections(scan, settings, progress)
+
+
+def notes_on(scan: projections.SortedScan) -> dict[str, str]:
+    return {"signal_note": scan.signal_note, "position_note": scan.position_note}
 
 
 def from_images(phases: Phases, settings: BuildSettings, progress: Progress) -> Motion:
     if settings.method == "paper":
         return _paper(phases, progress)
-    from motionmodel.pipeline import robust
-
     return robust.from_images(phases, progress)
 
 

@@ -73,7 +73,7 @@ def trajectories(rows: Rows, reference: str, shifts: Mapping[str, np.ndarray]) -
         loop = np.vstack([path, path[:1]])
         for across, axes in enumerate(panels):
             axes.plot(loop[:, across], loop[:, 2], ".-", **look)
-            axes.plot(*loop[0, [across, 2]], "s", **look | {"label": None})
+            axes.plot(*loop[0, [across, 2]], "s", color=look["color"], zorder=look["zorder"])
     for axes, label in zip(panels, ("Right to left (mm)", "Anterior to posterior (mm)")):
         axes.set(xlabel=label, ylabel="Inferior to superior (mm)")
         axes.set_aspect("equal", "datalim")
@@ -91,13 +91,13 @@ def _figure(columns: int, bottom: float = 0.16, height: float = 2.8) -> tuple[Fi
 def _line(axes: Axes, places: Sequence[float], rows: Rows, column: str, look: Look) -> None:
     values, doubtful = _column(rows, column), np.array([row["reliable"] == "no" for row in rows])
     axes.plot(places, values, "o-", markersize=5, **look)
-    hollow = look | {"color": "white", "label": None}
-    axes.plot(np.array(places)[doubtful], values[doubtful], "o", markersize=3.5, markeredgewidth=0, **hollow)
+    hollow: Look = {"color": "white", "markersize": 3.5, "markeredgewidth": 0, "zorder": look["zorder"]}
+    axes.plot(np.array(places)[doubtful], values[doubtful], "o", **hollow)
 
 
 def _look(n: int, label: str) -> Look:
     # A label that began with an underscore would be left out of the legend.
-    return {"color": colour(n), "label": f" {_short(label)}"}
+    return {"color": colour(n), "label": f" {_short(label)}", "zorder": 2}
 
 
 def _days(rows: Rows, reference: str) -> Iterator[tuple[str, Rows, Look]]:
