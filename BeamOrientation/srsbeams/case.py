@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from enginekit.errors import InputError
+from srsbeams.settings import ORGANS
 from srsbeams.solids import Solid, Volume, box_cc, spread_points
 
 MOST_TRIES = 2_000_000
@@ -97,3 +98,12 @@ class Case:
     def spared(self) -> dict[str, Region]:
         """The organs by their keys, then any further structures to spare as ``avoid_1``, ``avoid_2``…"""
         return {**self.head.organs, **{f"avoid_{i}": region for i, region in enumerate(self.head.avoided, 1)}}
+
+    @property
+    def regions(self) -> dict[str, Region]:
+        return {"target": self.target, **self.spared}
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """What charts and tables call each of ``regions``."""
+        return {key: ORGANS.get(key, region.name) for key, region in self.regions.items()}

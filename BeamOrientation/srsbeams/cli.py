@@ -60,6 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.evaluate, "set a model beside real plans, a template, the nearest plan and random beams")
     add("model", type=Path, metavar="MODEL", help="a folder that `train` wrote")
     add("plans", type=Path, metavar="PLANS", help=PLANS_HELP)
+    add("--no-doses", dest="doses", action="store_false", help="angle errors only, in about a tenth of the time")
     _beam_options(add)
 
     add = command(commands.demo, "make a synthetic cohort, train on it and evaluate", default=Path("srsbeams-demo"))

@@ -94,7 +94,9 @@ def train(options: Namespace, progress: Progress) -> Outcome:
 def evaluate(options: Namespace, progress: Progress) -> Outcome:
     settings = _settings(options)
     return _evaluation(
-        srsbeams.evaluate(options.model, options.plans, options.out, settings=settings, progress=progress)
+        srsbeams.evaluate(
+            options.model, options.plans, options.out, doses=options.doses, settings=settings, progress=progress
+        )
     )
 
 

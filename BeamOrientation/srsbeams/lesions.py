@@ -1,5 +1,6 @@
 """A lesion as the paper's 39 numbers, with the beams that it was treated with."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,15 @@ class Lesion:
 class Skipped:
     source: str
     reason: str
+
+
+def in_words(name: str) -> str:
+    """The name of a network's input, as a report gives it."""
+    titles = {"ptv": "Target", "ptv1": "Second target", "ptv2": "Third target", **ORGANS}
+    if measured := re.fullmatch(r"(\w+?)_(cc|[xyz]_mm|distance_cm)", name):
+        measure = {"cc": "volume", "distance_cm": "distance"}.get(measured[2], "position")
+        return f"{titles[measured[1]].lower()} {measure}"
+    return {"dose_gy": "prescription", "ptv_count": "number of targets"}.get(name, name)
 
 
 def region_of(centre_mm: np.ndarray) -> int:

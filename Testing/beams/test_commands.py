@@ -10,9 +10,25 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from beams.shapes import ENVIRONMENT, LESION, STORED_MODEL, beams_in, changed, collides, contents, table, write_dose
+import srsbeams
+from beams.shapes import (
+    ENVIRONMENT,
+    LESION,
+    STORED_MODEL,
+    beams_in,
+    changed,
+    collides,
+    contents,
+    image_of,
+    table,
+    write_dose,
+)
 from srsbeams.io.beam_tables import read_lesions, write_lesions
 from srsbeams.io.structures import read_structures
+from srsbeams.pipeline.given import MOST_PLANS
+from srsbeams.pipeline.patients import load_case
+from srsbeams.report.charts import DASHES
+from srsbeams.solids import Volume
 
 
 def test_a_suggestion_shows_the_proposal_and_its_refinement(suggested):
@@ -83,6 +99,21 @@ def test_compare_plans_tables_and_doses_then_pool_them(run, refused, rtstruct, s
     )
 
 
+def test_the_fullest_comparison_has_a_line_style_for_each_plan(run, rtstruct, suggested, tmp_path):
+    (two := tmp_path / "two.csv").write_text("gantry_deg,couch_deg\n0,0\n90,0\n")
+    plans = "--model", STORED_MODEL, "--edited", two, *["--plan", two] * MOST_PLANS
+    run("suggest", rtstruct, *LESION, *plans, "--out", tmp_path / "out")
+    assert len(table(tmp_path / "out" / "comparison.csv")) == len(set(DASHES))
+    assert [row["source"] for row in table(tmp_path / "out" / "beams.csv")] == ["edited"] * 2
+
+
+def test_a_plan_for_a_mask_belongs_with_the_structure_set_beside_it(rtstruct, case, tmp_path):
+    grid = Volume.covering(case.target.solid.bounds_lps, 1.0)
+    sitk.WriteImage(image_of(grid, case.target.solid.contains(grid.points()).astype(np.uint8)), tmp_path / "Met.nrrd")
+    based_on = load_case(srsbeams.Patient([tmp_path / "Met.nrrd", rtstruct]), "Met", 18).based_on
+    assert (based_on.patient_id, based_on.frame_uid) == ("TEST-1", read_structures([rtstruct])[0].frame_uid)
+
+
 def test_bad_input_is_named_and_leaves_nothing(refused, rtstruct, tmp_path):
     def open_contour(dataset):
         dataset.ROIContourSequence[7].ContourSequence[2].ContourGeometricType = "OPEN_PLANAR"
@@ -139,6 +170,16 @@ def test_evaluation_leaves_out_what_the_model_has_seen(run, refused, demo, tmp_p
     (tmp_path / "again.csv").unlink()
     printed = run("evaluate", STORED_MODEL, demo / "plans.csv", "--out", tmp_path)
     assert "nearest plan" in printed and len(table(tmp_path / "comparison.csv")) == 24 * 5
+
+
+def test_angle_errors_without_doses_are_those_with_them(run, demo, tmp_path):
+    run("evaluate", demo / "model", demo / "held-out", "--no-doses", "--out", tmp_path)
+    quick, full = (
+        [row for row in table(folder / "comparison.csv") if row["plan"] == "template"]
+        for folder in (tmp_path, demo / "evaluation")
+    )
+    assert [row["angle_error_deg"] for row in quick] == [row["angle_error_deg"] for row in full]
+    assert [bool(rows[0]["paddick"]) for rows in (quick, full)] == [False, True]
 
 
 def test_help_imports_nothing_heavy():

@@ -116,13 +116,14 @@ def test_a_read_only_folder_is_named_and_results_never_replace_an_input(
     assert contents(out) == before
 
 
-def test_workers_give_the_same_results_and_do_not_stay(demo, tmp_path, two_workers):
+def test_workers_give_the_same_results_and_do_not_stay(demo, tmp_path, two_workers, monkeypatch):
     earlier = set(psutil.Process().children())
-    srsbeams.train(demo / "plans.csv", tmp_path)
-    assert (tmp_path / "validation.csv").read_bytes() == (demo / "model" / "validation.csv").read_bytes()
+    shared_out = srsbeams.evaluate(STORED_MODEL, demo / "plans.csv", tmp_path / "a").folder
     assert not running(
         [one for one in set(psutil.Process().children()) - earlier if "tracker" not in str(one.cmdline())]
     )
+    monkeypatch.undo()
+    assert contents(shared_out) == contents(srsbeams.evaluate(STORED_MODEL, demo / "plans.csv", tmp_path / "b").folder)
 
 
 def test_a_killed_worker_is_named(two_workers):
@@ -133,8 +134,8 @@ def test_a_killed_worker_is_named(two_workers):
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
 def test_a_stopped_run_keeps_the_earlier_model_and_leaves_no_process(run, demo, tmp_path, stop, status):
     arguments = "train", demo / "plans.csv", "--out", tmp_path
-    run(*arguments, "--network=ann2")
-    before = (tmp_path / "weights.npz").read_bytes()
+    with output_folder(tmp_path, "beam model") as output:
+        (output.staging / "weights.npz").write_bytes(before := b"earlier")
     with start(*arguments, start_new_session=True) as job:
         next(line for line in job.stdout if "nets (4 of" in line)
         children = job.children(recursive=True)

@@ -9,7 +9,7 @@ from beams.shapes import STORED_MODEL, collides
 from enginekit.errors import InputError
 from srsbeams.angles import TEMPLATE, allowed_beams, angle_error_deg, delivery_order
 from srsbeams.io.model_files import read_model, write_model
-from srsbeams.lesions import INPUTS, REGION, Lesion
+from srsbeams.lesions import INPUTS, REGION, Lesion, in_words
 from srsbeams.networks import coding, training
 from srsbeams.networks.genetic import search_inputs
 from srsbeams.networks.network import Model
@@ -45,6 +45,11 @@ def test_the_coding_is_the_papers():
         *("0000001000", "1000000000", "0000000001", "0000000001", "0000000000")
     ]
     assert coding.angle_digits(np.array([0, 30, 32.4, 358])).tolist() == [0, 6, 6, 0]
+
+
+def test_every_input_has_a_name_in_words():
+    names = dict(zip(coding.ALL_INPUTS, map(in_words, coding.ALL_INPUTS)))
+    assert not any("_" in words for words in names.values()) and names["eye_left_y_mm"] == "left eye position"
 
 
 def test_ann3_measures_distances_in_cm():

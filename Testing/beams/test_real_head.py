@@ -49,6 +49,7 @@ def test_a_suggestion_from_two_sets_beside_the_clinics_plans(run, data, tmp_path
     printed = run("suggest", *sets, "--target=PTV_4", "--dose=20", *plans, "--out", tmp_path)
     ours, template, arcs, exported = table(tmp_path / "comparison.csv")
     assert "Not found" not in printed and "3 of its beams are arcs" in printed
+    assert "RD covers the target with 42.6 Gy, not 20 Gy" in printed
     assert not collides(beams_in(tmp_path / "beams.csv")) and int(arcs["beams"]) > 30 and exported["beams"] == ""
     assert float(ours["brainstem_max_percent"]) < float(template["brainstem_max_percent"]) / 2
 

@@ -3,7 +3,7 @@
 import pytest
 
 from enginekit.errors import InputError
-from srsbeams.io.beam_tables import read_beams, read_lesions
+from srsbeams.io.beam_tables import read_beams, read_lesions, read_limits
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,18 @@ def test_a_short_table_of_lesions_is_enough_and_bad_rows_are_named(tmp_path):
         ("line 3", "dose_gy is 1800"),
         ("line 4", "couch_2 is '', "),
     ]
+
+
+def test_limits_on_a_signed_scale(tmp_path):
+    (tmp_path / "l.csv").write_text("Couch from;Couch to;Gantry from;Gantry to\n-9,5;9,5;-180;180\n10;90;-180;0\n")
+    assert read_limits(tmp_path / "l.csv") == ((350.5, 9.5, 0, 360), (10, 90, 180, 0))
+
+
+def test_endless_digits_and_columns_are_refused(tmp_path):
+    """A reader whose cost grew with the square of their length would take minutes."""
+    (tmp_path / "b.csv").write_text("gantry_deg,couch_deg\n" + "1" * 100_000 + "x,0\n")
+    with pytest.raises(InputError, match="not a number"):
+        read_beams(tmp_path / "b.csv")
+    (tmp_path / "b.csv").write_text("gantry_deg,couch_deg," + ",".join(map(str, range(100_000))))
+    with pytest.raises(InputError, match="lists 0 beams"):
+        read_beams(tmp_path / "b.csv")

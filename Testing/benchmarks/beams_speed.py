@@ -2,8 +2,9 @@
 
 python Testing/benchmarks/beams_speed.py SCRATCH ../shared/data/srs-brain PART...
 
-The parts are lesion, large, calls, demo, tables, and train-N or evaluate-N for an archive of N DICOM plans. `tables`
-needs what `demo` wrote. Inputs are made once, and kept in SCRATCH; `inputs` makes all of them and times nothing.
+The parts are lesion, large, calls, demo, tables, and for an archive of N DICOM plans train-N, evaluate-N and angles-N
+(`evaluate --no-doses`). `tables` needs what `demo` wrote. Inputs are made once, and kept in SCRATCH; the part `inputs`
+makes them all and times nothing.
 """
 
 import re
@@ -180,8 +181,12 @@ def main(scratch, data, parts):
     for part in parts:
         command, _, count = part.partition("-")
         if count:
-            model = [STORED_MODEL] if command == "evaluate" else []
-            timed(f"{command}, {count} DICOM plans", command, *model, archive(scratch, int(count)), out=scratch / part)
+            job = {
+                "train": ["train"],
+                "evaluate": ["evaluate", STORED_MODEL],
+                "angles": ["evaluate", "--no-doses", STORED_MODEL],
+            }
+            timed(f"{command}, {count} DICOM plans", *job[command], archive(scratch, int(count)), out=scratch / part)
         else:
             {one.__name__: one for one in (lesion, large, calls, demo, tables, inputs)}[part](scratch, data)
 

@@ -46,7 +46,7 @@ class Histogram:
 
 def histograms(case: Case, dose: Dose) -> dict[str, Histogram]:
     """Of ``target`` and of all that is spared."""
-    return {key: Histogram.of(region, dose) for key, region in {"target": case.target, **case.spared}.items()}
+    return {key: Histogram.of(region, dose) for key, region in case.regions.items()}
 
 
 def plan_figures(case: Case, dose: Dose, dvhs: dict[str, Histogram]) -> dict[str, float]:

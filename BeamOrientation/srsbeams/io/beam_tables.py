@@ -38,7 +38,7 @@ def read_limits(path: Path) -> tuple[Sector, ...]:
     rows = read_rows(path, Sector._fields)
     if not 1 <= len(rows) <= MOST_FIELDS:
         raise InputError(f"{path} lists {len(rows)} sectors. Give from 1 to {MOST_FIELDS}.")
-    return tuple(Sector(*(_angle(row, column) for column in Sector._fields)) for row in rows)
+    return tuple(Sector(*_range(row, "couch"), *_range(row, "gantry")) for row in rows)
 
 
 def write_lesions(path: Path, lesions: Sequence[Lesion]) -> None:
@@ -96,6 +96,13 @@ def _beams(row: Row) -> np.ndarray:
     if len(given) < 2 or row.text(f"gantry_{MAX_BEAMS + 1}"):
         raise row.error(f"a plan needs from 2 to {MAX_BEAMS} beams")
     return np.array([[_angle(row, column) for column in pair] for pair in given]) % 360
+
+
+def _range(row: Row, part: str) -> tuple[float, float]:
+    """From -180 to 180 is a whole turn, though its ends are one angle."""
+    start, stop = f"{part}_from", f"{part}_to"
+    ends = _angle(row, start), _angle(row, stop)
+    return (0, 360) if row.number(stop) - row.number(start) >= 360 else ends
 
 
 def _angle(row: Row, column: str) -> float:

@@ -6,18 +6,16 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from pydicom.filereader import read_partial
 
-from enginekit.dicom import DAMAGE
+from enginekit.dicom import DAMAGE, may_be_dicom
 from enginekit.errors import InputError
 from enginekit.folders import files_below
 from enginekit.progress import SILENT, Progress
 
 MAX_FILES = 3_000_000
 LAST_GROUP = 0x0020
-MODALITY_OR_DEFLATED = (b"\x08\0\x60\0", b"\0\x08\0\x60", b"1.2.840.10008.1.2.1.99")
 KEYWORDS = ("Modality", "SOPInstanceUID", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "PatientName")
 
 
@@ -52,7 +50,7 @@ def find_headers(paths: Iterable[Path], modalities: tuple[str, ...], progress: P
 def read_header(path: Path) -> Header | None:
     """None for a file that is not DICOM."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        if not _may_be_dicom(file):
+        if not may_be_dicom(file):
             return None
         try:
             dataset = read_partial(file, lambda tag, *_: not 0 < tag >> 16 <= LAST_GROUP, defer_size=4096, force=True)
@@ -60,13 +58,6 @@ def read_header(path: Path) -> Header | None:
         except DAMAGE:
             return None
     return Header(path, *values) if values[0] else None
-
-
-def _may_be_dicom(file: BinaryIO) -> bool:
-    """pydicom would take a file of zeros for endless empty elements, and spend a second on every two megabytes."""
-    start = file.read(1 << 14)
-    file.seek(0)
-    return any(mark in start for mark in MODALITY_OR_DEFLATED)
 
 
 def without_identity(text: str, headers: Iterable[Header]) -> str:

@@ -73,7 +73,7 @@ def read_model(path: Path) -> Model:
         count, synthetic, blamed = record["lesions"], record["synthetic"], folder / "plans.csv"
         model = Model(networks, record["best"], read_lesions(blamed)[0])
         _require(0 < len(model.lesions) == count and model.synthetic == synthetic)
-    except (*DAMAGE, InputError):
+    except DAMAGE:
         raise InputError(f"{blamed} is missing or damaged. Restore it from a backup, or train again.") from None
     return model
 

@@ -4,14 +4,17 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from enginekit.errors import InputError
+from enginekit.room import require_memory
 
 MAX_BYTES = 64 << 20
+MEMORY_PER_BYTE = 25
 MAX_ROWS = 100_000
 MAX_TITLE_ROWS = 50
 EMPTY = {"", "na", "n/a", "nan", "null", "none", "-", "#n/a"}
@@ -31,7 +34,7 @@ class Row:
         text = self.text(column).lower().removeprefix("'").removesuffix("°").replace("−", "-").strip()
         if text in EMPTY:
             return math.nan
-        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", text):
+        if not re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?", text):
             raise self.error(f"{column} is '{self.text(column)[:40]}', which is not a number")
         return float(text.replace(",", "."))
 
@@ -41,10 +44,11 @@ class Row:
 
 def read_rows(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names the required columns. Columns are in lower case, with underscores."""
-    if path.stat().st_size > MAX_BYTES:
+    if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(
             f"{path} is larger than {MAX_BYTES >> 20} MiB. Remove the rows and columns that are not needed."
         )
+    require_memory(MEMORY_PER_BYTE * size, f"Reading {path}", "Use a part of it")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
@@ -71,7 +75,7 @@ def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[st
 
 
 def _rows(path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]) -> list[Row]:
-    if twice := [name for name in header if name and header.count(name) > 1][:1]:
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"{path} has two columns named {twice[0]}. Remove one.")
     rows = []
     for line, cells in lines:

@@ -34,7 +34,7 @@ def demo(
             (output.staging / name).mkdir()
         model, _ = write_trained(output.staging / "model", cohort, training, DEFAULTS, progress.part(0.4, 0.6))
         evaluation = write_evaluated(
-            output.staging / "evaluation", model, output.staging / "held-out", DEFAULTS, progress.part(0.6, 1)
+            output.staging / "evaluation", model, output.staging / "held-out", True, DEFAULTS, progress.part(0.6, 1)
         )
     return replace(evaluation, folder=output.folder / "evaluation")
 

@@ -10,7 +10,7 @@ from enginekit.compiling import announcing_compilation
 from enginekit.errors import InputError
 from enginekit.output import output_folder
 from enginekit.progress import SILENT, Progress
-from srsbeams.anatomy.assembly import DENSITY_MM
+from srsbeams.anatomy.assembly import COARSE_DENSITY_MM, DENSITY_MM
 from srsbeams.angles import allowed_beams
 from srsbeams.case import Case
 from srsbeams.comparison.summary import summarise
@@ -27,25 +27,36 @@ from srsbeams.settings import DEFAULTS, ORGANS, SYNTHETIC_MODEL, Settings
 
 
 def evaluate(
-    model: Path | str, plans: Path | str, out: Path | str, *, settings: Settings = DEFAULTS, progress: Progress = SILENT
+    model: Path | str,
+    plans: Path | str,
+    out: Path | str,
+    *,
+    doses: bool = True,
+    settings: Settings = DEFAULTS,
+    progress: Progress = SILENT,
 ) -> Evaluation:
-    """``plans`` is a folder of DICOM-RT files; or a table, which has no anatomy, and so gives angle errors only."""
+    """``plans`` is a folder of DICOM-RT files, or a table. A table, or ``doses=False``, gives angle errors only."""
     with (
         output_folder(Path(out), "beam evaluation", [Path(model), Path(plans)]) as output,
         announcing_compilation(progress) as progress,
     ):
-        evaluation = write_evaluated(output.staging, read_model(Path(model)), Path(plans), settings, progress)
+        evaluation = write_evaluated(output.staging, read_model(Path(model)), Path(plans), doses, settings, progress)
     return replace(evaluation, folder=output.folder)
 
 
-def write_evaluated(folder: Path, model: Model, plans: Path, settings: Settings, progress: Progress) -> Evaluation:
-    archive = read_archive(plans, DENSITY_MM, _Judge(model, settings), progress)
+def write_evaluated(
+    folder: Path, model: Model, plans: Path, doses: bool, settings: Settings, progress: Progress
+) -> Evaluation:
+    judge = _Judge(model, settings)
+    if doses:
+        archive = read_archive(plans, DENSITY_MM, judge, progress)
+    else:
+        archive = read_archive(plans, COARSE_DENSITY_MM, lambda lesion, _: judge(lesion, None), progress)
     if not (lesions := archive.used):
         raise InputError(f"{plans} has no usable plan that is new to the model. Choose others.{archive.why_so_few()}")
     notes = [SYNTHETIC_MODEL] if model.synthetic else []
-    notes.append(
-        f"{model.label(model.best)} did best on the patients held out in training, and is the one that is refined."
-    )
+    refined = ", and is the one that is refined" if any(row["plan"] == "refined" for row in lesions[0]) else ""
+    notes.append(f"{model.label(model.best)} did best on the patients held out in training{refined}.")
     notes += [f"{len(archive.skipped)} plans or lesions were skipped: see skipped.csv."] if archive.skipped else []
     evaluation = Evaluation(folder, summarise(lesions), notes)
     write_evaluation(folder, evaluation, lesions, "Networks against plans and baselines", archive.skipped)

@@ -23,6 +23,7 @@ from srsbeams.settings import Patient, require_range
 MOST_PLANS = 8
 MOST_ARC_FIELDS = 1000
 OFF_CENTRE_MM = 5
+OFF_PRESCRIPTION = 0.25
 
 
 class GivenPlans:
@@ -45,11 +46,7 @@ class GivenPlans:
             if not isinstance(plan, np.ndarray):
                 require_same_frame(loaded.solids, plan.frame_uid, path)
             if isinstance(plan, GridDose):
-                if not (plan.at(case.target.with_surface_lps) > 0).all():
-                    raise InputError(
-                        f"{path} has no dose in part of '{case.target.name}'. Export a grid that covers it."
-                    )
-                notes.append(f"{name} is a planning system's {plan.content}, as it was exported: it is not scaled.")
+                notes += _check_dose(name, path, plan, case)
             fitted[name] = _fields(name, plan, case, notes) if isinstance(plan, Plan) else plan
         fields = sum(len(plan) for plan in fitted.values() if isinstance(plan, np.ndarray))
         require_memory(CASE_BYTES + fields * field_bytes(case), f"Modelling {fields} fields", "Compare fewer plans")
@@ -68,6 +65,19 @@ def _read(source: Path | str) -> np.ndarray | GridDose | Plan:
     if (plan := read_plan(path)).problem:
         raise InputError(f"{path} {plan.problem}. Choose its RTDOSE instead, or another plan.")
     return plan
+
+
+def _check_dose(name: str, path: Path | str, dose: GridDose, case: Case) -> list[str]:
+    if not ((in_target := dose.at(case.target.with_surface_lps)) > 0).all():
+        raise InputError(f"{path} has no dose in part of '{case.target.name}'. Export a grid that covers it.")
+    notes = [f"{name} is a planning system's {dose.content}, as it was exported: it is not scaled."]
+    covering_gy = np.percentile(in_target[: len(case.target.points_lps)], 1)
+    if abs(covering_gy / case.dose_gy - 1) > OFF_PRESCRIPTION:
+        notes.append(
+            f"{name} covers the target with {covering_gy:.1f} Gy, not {case.dose_gy:g} Gy. "
+            "Check the prescription, which is the total over all fractions."
+        )
+    return notes
 
 
 def _fields(name: str, plan: Plan, case: Case, notes: list[str]) -> np.ndarray:

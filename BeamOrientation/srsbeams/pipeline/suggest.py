@@ -17,14 +17,14 @@ from srsbeams.dose.kernels import beams_eye_view
 from srsbeams.io.beam_tables import SCALE, read_beams, write_beams
 from srsbeams.io.dicom_export import PlanExport, write_plan
 from srsbeams.io.model_files import read_model
-from srsbeams.lesions import inputs_of
+from srsbeams.lesions import in_words, inputs_of
 from srsbeams.networks.network import Model
 from srsbeams.optimiser.candidates import Candidates, find_candidates, usable
 from srsbeams.optimiser.search import optimise, refine
 from srsbeams.pipeline.assessment import assess, beyond_grid
 from srsbeams.pipeline.given import GivenPlans
 from srsbeams.pipeline.lesion_results import Comparison, write_comparison
-from srsbeams.pipeline.patients import load_case
+from srsbeams.pipeline.patients import Loaded, load_case
 from srsbeams.report import charts
 from srsbeams.report.page import Section
 from srsbeams.settings import DEFAULTS, SYNTHETIC_MODEL, USUAL_BEAMS, Patient, Settings
@@ -57,30 +57,25 @@ def suggest(
         given = GivenPlans(others)
         loaded = load_case(given.positioned(patient), target, dose_gy)
         case, notes = loaded.case, list(loaded.case.notes)
-        plans = {"edited": _edited_beams(Path(edited), case, settings)} if edited else {}
+        own = {"edited": _edited_beams(Path(edited), case, settings)} if edited else {}
         beside = {"template": TEMPLATE} | given.for_lesion(loaded, notes)
+
         progress(0.25, "Choosing beams")
         candidates = find_candidates(case, settings)
-        if trained and case.head.position != "HFS":
-            trained = None
-            notes.append("The networks know only head-first supine patients, so the optimiser chose alone.")
-        if trained:
-            label, proposal = _propose(trained, network or trained.best, case, candidates, settings, notes)
+        if proposed := trained and _propose(trained, network or trained.best, case, candidates, settings, notes):
+            label, proposal = proposed
             write_beams(output.staging / "proposal.csv", proposal, label)
-            plans |= {"refined": refine(candidates, proposal, settings), label: proposal}
+            plans = own | {"refined": refine(candidates, proposal, settings), label: proposal}
+            source = f"{label}, refined"
         else:
-            plans["optimiser"] = optimise(candidates, settings.beam_count or USUAL_BEAMS, settings)
-        beams = next(iter(plans.values()))
+            plans = own | {"optimiser": optimise(candidates, settings.beam_count or USUAL_BEAMS, settings)}
+            source = "optimiser"
         if taken := plans.keys() & beside.keys():
             raise InputError(f"The name '{min(taken)}' is that of a suggested plan. Give your own plan another.")
         assessed = assess(case, {**plans, **beside}, settings, progress.part(0.35, 0.6))
 
         progress(0.6, "Writing the results")
-        source = "edited" if edited else f"{label}, refined" if trained else "optimiser"
-        write_beams(output.staging / "beams.csv", beams, source)
-        jaws = _jaws_mm(case, beams, settings)
-        export = PlanExport(case.target.name, dose_gy, case.isocentre_lps, beams, case.head.position, jaws, source)
-        write_plan(output.staging / "plan.dcm", export, loaded.based_on)
+        _export(output.staging, loaded, next(iter(plans.values())), "edited" if own else source, settings)
         comparison = Comparison(output.folder, case, assessed, notes + beyond_grid(case, assessed))
         sections = _write_costs(output.staging, candidates, plans)
         write_comparison(output.staging, comparison, settings, "Suggested beams", sections)
@@ -89,14 +84,19 @@ def suggest(
 
 def _propose(
     model: Model, name: str, case: Case, candidates: Candidates, settings: Settings, notes: list[str]
-) -> tuple[str, np.ndarray]:
+) -> tuple[str, np.ndarray] | None:
+    """The network's label and its beams."""
+    if case.head.position != "HFS":
+        notes.append("The networks know only head-first supine patients, so the optimiser chose alone.")
+        return None
     if name not in model.networks:
         raise InputError(f"The model has no network {name}. Choose one of: {', '.join(model.networks)}.")
     inputs = inputs_of(case)
     if model.synthetic:
         notes.append(SYNTHETIC_MODEL)
     if beyond := model.networks[name].beyond_training(inputs):
-        notes.append(f"This case lies outside what the network was trained on in: {', '.join(beyond)}.")
+        unusual = ", ".join(dict.fromkeys(map(in_words, beyond)))
+        notes.append(f"This case lies outside what the network was trained on in: {unusual}.")
     return model.label(name), model.networks[name].propose(inputs, candidates.beams, settings.beam_count)
 
 
@@ -108,6 +108,13 @@ def _edited_beams(path: Path, case: Case, settings: Settings) -> np.ndarray:
             "collision limits, or enters through the cut end of the scan. Change it, or the limits."
         )
     return beams
+
+
+def _export(folder: Path, loaded: Loaded, beams: np.ndarray, source: str, settings: Settings) -> None:
+    case, jaws = loaded.case, _jaws_mm(loaded.case, beams, settings)
+    plan = PlanExport(case.target.name, case.dose_gy, case.isocentre_lps, beams, case.head.position, jaws, source)
+    write_beams(folder / "beams.csv", beams, source)
+    write_plan(folder / "plan.dcm", plan, loaded.based_on)
 
 
 def _jaws_mm(case: Case, beams: np.ndarray, settings: Settings) -> np.ndarray:
