@@ -5,6 +5,7 @@ Given courses that the yardstick simulated, it measures their days instead.
 """
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
@@ -17,6 +18,7 @@ from scipy import ndimage
 from enginekit.errors import InputError
 from enginekit.grid import Grid
 from motionmodel.cbct.breathing.finding import find_breathing, see_breathing
+from motionmodel.cbct.breathing.matching import Overlay, matched
 from motionmodel.cbct.breathing.sorting import find_peaks, level_exhales
 from motionmodel.cbct.fdk.projector import project_columns, to_columns
 from motionmodel.cbct.recording import Frames, Poses, Recording
@@ -171,7 +173,21 @@ def judge(frames, geometry, times_s, truth):
         signal = signal_in(frames, geometry, times_s)
     except InputError as error:
         return f"refused: {str(error).partition('.')[0]}"
-    return compared(signal, truth) if truth.any() else "FALSE BREATHING"
+    return f"{compared(signal, truth)} | {accepted(signal, times_s, truth)}" if truth.any() else "FALSE BREATHING"
+
+
+def accepted(signal, times_s, truth):
+    """Whether the true trace passes, noisy, upside down and started early. And how many of 20 other days' do."""
+    rng, rows_s = np.random.default_rng(2), np.arange(0, times_s[-1] + 60, 0.04)
+
+    def accepts(values):
+        with suppress(InputError):
+            return bool(matched(Overlay(Path(), rows_s, values, times_s, "s", 0.75), signal, Path()))
+        return False
+
+    right = rng.normal(0, 0.05, len(rows_s)) - np.interp(rows_s - 21.7, times_s, truth)
+    others = (irregular_breathing(rows_s, rng) for _ in range(20))
+    return f"{accepts(right)} | {sum(accepts(depth * np.sin(np.pi * phase) ** 2) for phase, depth in others)}"
 
 
 def compared(signal, truth):
@@ -180,7 +196,7 @@ def compared(signal, truth):
 
 
 def main(shared, *simulations):
-    print("Anatomy | Case | Correlation | Without the drift | Breaths | Missed | Made up")
+    print("Anatomy | Case | Correlation | Without the drift | Breaths | Missed | Made up | Own trace | Others")
     for day in (day for simulation in simulations for day in sorted(simulation.glob("course/day*"))):
         scan, truth = prepare(day, BuildSettings()), np.load(day.parents[1] / "truth" / f"{day.name}.npz")
         print(

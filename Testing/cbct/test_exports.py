@@ -91,6 +91,12 @@ def test_stacks_in_any_file(tmp_path, frames, orbit, name):
     assert found.geometry().table[:, 1:] == pytest.approx(orbit.geometry.table[:, 1:], abs=1e-3)
 
 
+def test_a_geometry_saved_as_utf_16(tmp_path, frames, orbit):
+    path = writers.stack(tmp_path, frames, orbit) / "geometry.xml"
+    path.write_text(path.read_text(), encoding="utf-16")
+    assert exports.frame_count(tmp_path) == len(open_recording(tmp_path).geometry()) == 200
+
+
 def test_images_alone_are_no_export(tmp_path, frames, orbit):
     sitk.WriteImage(writers.stack_image(frames, orbit), tmp_path / "phase_0.mha")
     assert not exports.is_export(tmp_path)
@@ -173,6 +179,8 @@ def test_a_damaged_frames_xml(unread, export, old, new, message):
 def test_missing_and_foreign_files(unread, export):
     writers.write_his(export / FIFTH, np.zeros((32, 32)))
     refused(export, f"{FIFTH} is 32 × 32 pixels, but")
+    (export / FIFTH).write_bytes((export / FIFTH).read_bytes() + bytes(2048))
+    refused(export, f"{FIFTH} has more than 16 bits")
     (export / FIFTH).write_text("A note")
     refused(export, f"{FIFTH} is not an Elekta")
     (export / FIFTH).unlink()
@@ -199,6 +207,8 @@ def test_limits(unread, export, monkeypatch):
     refused(export, "GB of memory", spacing_mm=0.02)
     refused(export, "Use a finer spacing", spacing_mm=50)
     refused(export, "200 usable frames, so with 40 phases some bins would be empty", phases=40)
+    monkeypatch.setattr(xmlfile, "MAX_TAGS", 1000)
+    refused(export, "over 1,000 tags")
     monkeypatch.setattr(xmlfile, "MAX_BYTES", 1000)
     refused(export, "is larger than")
     (export / FIFTH).write_bytes(b"\0\x70\x44\0".ljust(10) + struct.pack("<6H", 0, 1, 1, 60000, 60000, 1).ljust(99))

@@ -146,7 +146,9 @@ def test_what_rtk_would_misread_is_refused(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"KVSourceRtn", b"MVSourceRtn"))
     scan = writers.elekta_database(tmp_path / "d", project(LOPSIDED, ELEKTA), ELEKTA)
     writers.dbase(tmp_path / "d" / "FRAME.DBF", ("IMA_DBID", "ANGLE", "U_CENTRE", "V_CENTRE"), [])
+    writers.edit(writers.hnd(tmp_path / "e", frames, RIGID) / "ProjectionInfo.xml", "HalfFan", "Offset")
     expected = {
+        "e": "no FanType of HalfFan or FullFan",
         "a": "has no DetectorPosLat",
         "b": "pixel size that no panel has",
         "c": "has no KVSourceRtn",

@@ -116,9 +116,12 @@ def test_what_cannot_be_read_is_explained(path, text, message):
         read(path, text)
 
 
-def test_a_file_past_the_limit(path, monkeypatch):
-    monkeypatch.setattr(tablefile, "MAX_BYTES", 100)
-    with pytest.raises(InputError, match="is larger than"):
+@pytest.mark.parametrize(
+    ("limit", "message"), [("BYTES", "is larger than"), ("ROWS", "100 rows"), ("CELLS", "100 cells")]
+)
+def test_a_file_past_a_limit(path, monkeypatch, limit, message):
+    monkeypatch.setattr(tablefile, f"MAX_{limit}", 100)
+    with pytest.raises(InputError, match=message):
         read(path, PLAIN)
 
 

@@ -73,7 +73,7 @@ def companions(folder: Path, export: Export, endings: tuple[str, ...]) -> list[P
 def frame_count(folder: Path) -> int:
     export = find_export(folder)
     if export.kind == "stack" and export.rtk_geometry:
-        return export.rtk_geometry.read_bytes().count(b"</Projection>")
+        return _ascii(export.rtk_geometry.read_bytes()).count(b"</Projection>")
     return len(export.frames)
 
 
@@ -89,6 +89,11 @@ def ending_in(files: list[Path], endings: tuple[str, ...]) -> list[Path]:
 
 def named(files: list[Path], name: str) -> Path | None:
     return next((path for path in files if _name(path) == name.lower()), None)
+
+
+def _ascii(xml: bytes) -> bytes:
+    """Enough to find tags by, since in UTF-16 every other byte of a tag is 0."""
+    return xml.replace(b"\0", b"")
 
 
 def _name(path: Path) -> str:
@@ -113,6 +118,5 @@ def _rtk_geometries(files: list[Path]) -> list[Path]:
     for path in files:
         if path.suffix.lower() == ".xml" or (not path.suffix and "geom" in path.name.lower()):
             with path.open("rb") as file:
-                # In UTF-16 every other byte is 0.
-                found += [path] * (RTK_ROOT in file.read(HEAD_BYTES).replace(b"\0", b""))
+                found += [path] * (RTK_ROOT in _ascii(file.read(HEAD_BYTES)))
     return found

@@ -18,9 +18,9 @@ from motionmodel.cbct.breathing.matching import overlay
 from motionmodel.cbct.breathing.shroud import shroud
 from motionmodel.cbct.breathing.signalfile import read_trace
 from motionmodel.cbct.breathing.sorting import Cycles, sort_frames
+from motionmodel.cbct.fdk import rtk
 from motionmodel.cbct.fdk.feldkamp import fdk, ramp_for
 from motionmodel.cbct.fdk.hounsfield import to_hu, water_per_mm
-from motionmodel.cbct.fdk.rtk import require_rtk, rtk_fdk
 from motionmodel.cbct.geometry import Geometry
 from motionmodel.cbct.position import check_position
 from motionmodel.cbct.readers.exposure import calibrated, without_blanks
@@ -71,7 +71,7 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT, 
     if not 0 <= first < count:
         raise InputError(f"The reference phase must be from 0 to {count - 1}, not {first}.")
     if settings.reconstructor == "rtk":
-        require_rtk()
+        rtk.require_rtk()
     recording = calibrated(open_recording(folder, settings.patient_position))
     grid = _checked_grid(recording, settings)
     job = f"Making {count} phases of {_size(grid)} voxels from {recording.poses.source}"
@@ -94,6 +94,9 @@ def prepare(folder: Path, settings: BuildSettings, progress: Progress = SILENT, 
 
     geometry, bins = recording.geometry(binning), (sort_frames(cycles, count, settings.sorting) - first) % count
     coverage.check_bins(geometry, bins, count, folder)
+    if settings.reconstructor == "rtk":
+        progress(1, "Loading RTK")
+        rtk.load()
     labels = [f"{(number + first) % count / count:.0%}" for number in range(count)]
     return SortedScan(recording, grid, binning, geometry, held, cycles, bins, labels, signal_note, position_note)
 
@@ -112,7 +115,7 @@ def reconstruct(frames: np.ndarray, geometry: Geometry, grid: Grid, settings: Bu
     """[k, j, i] attenuation per mm, by the FDK that the settings name."""
     ramp = ramp_for(geometry, grid)
     if settings.reconstructor == "rtk":
-        return rtk_fdk(frames, geometry, grid, ramp)
+        return rtk.rtk_fdk(frames, geometry, grid, ramp)
     return fdk(frames, geometry, grid, ramp, geometry.view_radius_mm)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from enginekit.errors import InputError
 
 MAX_BYTES, MAX_COLUMNS = 32 * 2**20, 200
-MIN_ROWS = 20
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 20, 500_000, 5_000_000
 EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 TIME_OF_DAY = re.compile(r"(?:\S+[ T])?(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)Z?")
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?])")
@@ -35,8 +35,10 @@ def read_table(path: Path) -> Table:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB. Keep only the part that covers the scan.")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;|"-\x1a')}
+    _require_few(path, text.count("\n"), MAX_ROWS, "rows")
+    lines = {n: line for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"-\x1a')}
     separator = _separator([line[:1000] for line in lines.values()])
+    _require_few(path, text.count(separator) if separator else text.count(" ") - text.count("  "), MAX_CELLS, "cells")
     # A comment may be the header, as numpy writes it.
     comments = {n for n, line in lines.items() if COMMENT.match(line)}
     rows = {n: _split(path, n, line.lstrip("#") if n in comments else line, separator) for n, line in lines.items()}
@@ -64,6 +66,11 @@ def read_table(path: Path) -> Table:
         if not wanted and re.match(r"[-−+(]?\d", cell)
     }
     return Table([name for name, wanted in zip(header, numeric) if wanted], table[:, numeric], unreadable)
+
+
+def _require_few(path: Path, count: int, most: int, what: str) -> None:
+    if count > most:
+        raise InputError(f"{path} has over {most:,} {what}. Keep only the part that covers the scan.")
 
 
 def _header(rows: list[list[str]], width: int) -> list[str]:

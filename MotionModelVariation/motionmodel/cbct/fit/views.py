@@ -73,10 +73,8 @@ def merge(
     poses = Geometry(angle, sid, sdd, u0, v0, geometry.pitch_mm, geometry.shape, geometry.sweep)
     poses, reduced = _reducer(poses, pitch_mm, pitch_mm)
     merged = np.empty((len(groups), *poses.shape), np.float32)
-    each(
-        lambda n: np.copyto(merged[n], reduced(read(slice(groups[n][0], groups[n][-1] + 1)).mean(0))),
-        range(len(groups)),
-    )
+    runs = [slice(group[0], group[-1] + 1) for group in groups]
+    each(lambda n: np.copyto(merged[n], reduced(read(runs[n]).mean(0))), range(len(runs)))
     firsts = [group[0] for group in groups]
     entries = np.cumsum((np.diff(bins, prepend=-1) != 0)[:, None] & (bins[:, None] == np.arange(bins.max() + 1)), 0)
     return Views(merged, poses, bins[firsts], entries[firsts, bins[firsts]] - 1, states[firsts])

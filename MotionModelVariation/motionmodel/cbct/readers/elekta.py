@@ -9,7 +9,7 @@ import numpy as np
 from enginekit.errors import InputError
 from motionmodel.cbct.geometry import bin_pixels
 from motionmodel.cbct.readers.xmlfile import number, patient_position, read_xml, texts
-from motionmodel.cbct.recording import Frames, Poses, check_frame_size
+from motionmodel.cbct.recording import Frames, Poses, check_frame_count, check_frame_size
 
 SID_MM, SDD_MM, PANEL_MM = 1000.0, 1536.0, 409.6
 MAGIC = b"\x00\x70\x44\x00"
@@ -28,6 +28,7 @@ simulators and converters write have no couch position, and give the tube's angl
 def read_frames_xml(path: Path) -> Poses:
     root = read_xml(path)
     frames = [texts(frame) for frame in root.iter("frame")]
+    check_frame_count(path, len(frames))
     where = [f"{path}, frame {n + 1}," for n in range(len(frames))]
 
     def column(*tags: str) -> np.ndarray:

@@ -69,10 +69,10 @@ def read_geometry(xml: Path, headers: list[Header]) -> Poses:
             )
         distances_mm = value("SAD"), value("SID")
     else:
-        if "fantype" not in values:
-            raise InputError(f"{xml} has no FanType. Export the scan again.")
+        if (fan := re.sub(r"[\W_]", "", values.get("fantype", "").lower())) not in ("halffan", "fullfan"):
+            raise InputError(f"{xml} has no FanType of HalfFan or FullFan. Export the scan again.")
         distances_mm = value("CalibratedSAD"), value("CalibratedSID")
-        moved_mm = value("DetectorPosLat") if values["fantype"].lower() == "halffan" else 0
+        moved_mm = value("DetectorPosLat") if fan == "halffan" else 0
         offsets_mm += value("CalibratedDetectorOffsetX") + moved_mm, value("CalibratedDetectorOffsetY")
     angle_deg = np.array([header.angle_deg for header in headers])
     return Poses(xml, angle_deg, *distances_mm, offsets_mm[:, 0], offsets_mm[:, 1], position=patient_position(root))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from enginekit.errors import InputError
 
-MAX_BYTES = 16 * 2**20
+MAX_BYTES, MAX_TAGS = 16 * 2**20, 1_000_000
 POSITION_TAGS = ("patientposition", "patientorientation")
 POSITION_WORDS = re.compile(r"(h|f)(?:ead|eet)first(?:(s)upine|(p)rone|(d)ecubitus(?:(l)eft|(r)ight))")
 
@@ -16,8 +16,10 @@ def read_xml(path: Path) -> ElementTree.Element:
     """The root element, with every tag in lower case and without its namespace: RTK ignores both."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, which no scan's geometry is. Export it again.")
+    if (data := path.read_bytes()).count(b"<") > MAX_TAGS:
+        raise InputError(f"{path} has over {MAX_TAGS:,} tags, which no scan's geometry has. Export it again.")
     try:
-        root = ElementTree.parse(path).getroot()
+        root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path} is damaged or cut off ({error}). Export the scan again.") from None
     for element in root.iter():
