@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,12 +18,15 @@ TYPES = {
     "float32": "float",
     "float64": "double",
 }
+ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": " "})
 PLAIN_LINES = {b"space: left-posterior-superior", b"endian: little", b"encoding: raw"}
 PLAIN_KINDS = {b"kinds: domain domain domain", b"kinds: vector domain domain domain"}
 
 
 @contextmanager
-def writing_nrrd(path: Path, grid: Grid, dtype: np.dtype | type, components: int = 1) -> Iterator[io.BufferedIOBase]:
+def writing_nrrd(
+    path: Path, grid: Grid, dtype: np.dtype | type, components: int = 1, tags: Mapping[str, str] | None = None
+) -> Iterator[io.BufferedIOBase]:
     """Write C-ordered [k, j, i] or [k, j, i, component] values to the file that this yields, in as many parts as suit.
 
     Masks are compressed. Noisy floats barely shrink, and compressing them takes longer than computing them.
@@ -40,9 +43,11 @@ def writing_nrrd(path: Path, grid: Grid, dtype: np.dtype | type, components: int
         "encoding": "gzip" if compressed else "raw",
         "space origin": _vector(np.array(grid.origin_lps, float)),
     }
+    lines = ["NRRD0004", *(f"{key}: {value}" for key, value in fields.items())]
+    lines += [f"{key}:={value.translate(ESCAPES)}" for key, value in (tags or {}).items()]
     try:
         with path.open("wb") as file:
-            file.write("".join(["NRRD0004\n", *(f"{key}: {value}\n" for key, value in fields.items()), "\n"]).encode())
+            file.write("\n".join([*lines, "", ""]).encode(errors="replace"))
             with gzip.GzipFile("", "wb", 1, file, mtime=0) if compressed else file as data:
                 yield data
     except OSError as error:

@@ -108,6 +108,8 @@ class StructureSet:
     path: Path
     uid: str
     structures: tuple[Structure, ...]
+    series_uid: str = ""
+    """Of the images that it was drawn on, if it names just one series."""
 
 
 def read_structure_set(path: Path) -> StructureSet:
@@ -136,7 +138,17 @@ def read_structure_set(path: Path) -> StructureSet:
             )
             for number, (contours, problem) in outlines.items()
         )
-        return StructureSet(path, str(dataset.get("SOPInstanceUID", "")), structures)
+        return StructureSet(path, str(dataset.get("SOPInstanceUID", "")), structures, _series_uid(dataset))
+
+
+def _series_uid(dataset: pydicom.Dataset) -> str:
+    uids = {
+        str(series.get("SeriesInstanceUID") or "")
+        for frame in dataset.get("ReferencedFrameOfReferenceSequence") or []
+        for study in frame.get("RTReferencedStudySequence") or []
+        for series in study.get("RTReferencedSeriesSequence") or []
+    }
+    return uids.pop() if len(uids) == 1 else ""
 
 
 def _closed_contours(items: Sequence[pydicom.Dataset]) -> tuple[list[np.ndarray], str]:

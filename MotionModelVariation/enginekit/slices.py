@@ -61,6 +61,15 @@ class Slice:
     syntax: str
 
     @property
+    def when(self) -> tuple[str, ...]:
+        return self.date, *self.time
+
+    @property
+    def person(self) -> str:
+        """The patient's name, unless an anonymiser has put the ID in its place."""
+        return "" if self.patient_name == self.patient_id and "^" not in self.patient_name else self.patient_name
+
+    @property
     def plane(self) -> Hashable:
         """What the slices of one volume have in common."""
         return self.shape, tuple(round(number, 2) for number in self.orientation + self.pixel_mm)

@@ -75,8 +75,11 @@ class Tumour:
     mask: np.ndarray
     """[k, j, i] bool, False along every edge."""
     source: str
+    kind: str = ""
+    """GTV, ITV, CTV or PTV, where its name says so."""
     frame_uid: str = ""
-    """The DICOM frame of reference that it was drawn in, if that is known."""
+    series_uid: str = ""
+    """The DICOM frame of reference and the series that it was drawn on, if those are known."""
 
     @cached_property
     def points_lps(self) -> np.ndarray:

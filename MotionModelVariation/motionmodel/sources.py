@@ -29,6 +29,8 @@ class Source:
     reference_phase: int | None = None
     """This and ``signal`` replace the course's settings for this fraction."""
     signal: Path | None = None
+    incidental: bool = False
+    """A model that was not named, but found in a course's folder. It may be a result of that very course."""
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:

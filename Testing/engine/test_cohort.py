@@ -12,6 +12,7 @@ import motionmodel
 from engine.making import contents, patterns, write_dicom, write_fields
 from enginekit.errors import explain
 from motionmodel.cli import main
+from motionmodel.pipeline.fingerprints import patient_check
 from motionmodel.pipeline.patient import run_patient
 
 DOTS = {"P1": [0.8, 0.6], "P2": [0.28]}
@@ -98,7 +99,7 @@ def test_folders_named_after_their_patients_become_codes(study, tiny_phases, tmp
     (study / "P2" / "tumour.mrk.json").touch()
     assert main(["cohort", str(study), f"--out={tmp_path / 'out'}", "--jobs=2"]) == 1
     failed = motionmodel.open_cohort(tmp_path / "out").failed
-    assert list(failed) == ["P2", "0042", "patient 4"]
+    assert list(failed) == ["P2", "0042", f"patient {patient_check('PHANTOM-0001')}"]
     assert "both tumour.mrk.json and tumour.nrrd" in failed["P2"]
     assert failed["0042"].startswith("0042 holds only one fraction")
     written = b"".join(contents(tmp_path / "out").values()) + capsys.readouterr().out.encode()

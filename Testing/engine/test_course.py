@@ -1,21 +1,25 @@
 import base64
 import csv
 import json
+import os
 import re
 import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
+import pydicom
 import pytest
 
 import motionmodel
 from engine.making import contents, patterns, write_dicom, write_fields, write_images
 from enginekit.images import read_volume
 from enginekit.progress import SILENT
+from enginekit.rtstruct import Structure
 from motionmodel.cli import main
 from motionmodel.phantom.course import DAYS, write_scan
 from motionmodel.phantom.thorax import Thorax
+from srsbeams.io.dicom_export import write_synthetic_structures
 
 AXES = ("l_mm", "p_mm", "s_mm")
 
@@ -96,6 +100,8 @@ def test_only_what_has_changed_is_registered(tiny_phases, tmp_path):
     before = contents(out)
     assert registered(source, out, method="paper", reference_phase=1) == set()
     assert contents(out) == before
+    os.truncate(out / "fractions" / "Day 2" / "dvf_2.nrrd", 999)
+    assert registered(source, out, method="paper", reference_phase=1) == {"Day 2"}
 
 
 def test_a_course_file_sets_each_fractions_phases_and_reference(tiny_phases, tmp_path):
@@ -162,6 +168,47 @@ def test_fractions_with_different_ids_are_refused_before_any_work(tiny_phases, t
         write_dicom(tmp_path / "in" / f"day{n}", tiny_phases, PatientID=f"PHANTOM-{n}")
     assert "day1 and day2 are scans of different patients" in refused("run", tmp_path / "in", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_another_patients_results_are_not_replaced(tiny_phases, tmp_path, refused):
+    a, b = (write_dicom(tmp_path / name, tiny_phases, PatientID=f"PHANTOM-{name}") for name in "ab")
+    for command in ("run", "build"):
+        assert main([command, str(a), "--method=paper", f"--out={tmp_path / command}"]) == 0
+        before = contents(tmp_path / command)
+        assert "another patient's results" in refused(command, b, "--method=paper", "--out", tmp_path / command)
+        assert contents(tmp_path / command) == before
+
+
+def test_results_that_are_kept_among_the_scans_do_not_become_days(tiny_phases, tmp_path):
+    source, options = tmp_path / "course", {"method": "paper"}
+    write_dicom(source / "day1", tiny_phases)
+    write_dicom(source / "day2", tiny_phases, nested=True, date="20240304")
+    motionmodel.update(motionmodel.run(source, tmp_path / "out", **options).folder, "day2", source / "updated")
+    for day, out in (("day1", "day1/model"), ("day1", "day1/model"), ("day2", "day2/model"), ("day2", "model")):
+        motionmodel.build(source / day, source / out, **options)
+    assert main(["preview", str(source / "day1"), f"--out={source / 'day1' / 'preview'}"]) == 0
+    assert registered(source, tmp_path / "out", **options) == set()
+    assert motionmodel.open_course(tmp_path / "out").names == ["day1", "day2"]
+    again = motionmodel.run(source, tmp_path / "out", reference_fraction="updated", **options)
+    assert again.names == ["day1", "day2", "updated"]
+
+
+def test_a_tumour_that_was_drawn_at_inhale_is_carried_back_to_exhale(tmp_path):
+    thorax, inhale = Thorax(), Thorax.weights(0.5)
+    export = write_dicom(tmp_path / "in", thorax.phases(thorax.grid(6.0), 4), nested=True)
+    centre = thorax.place(np.zeros((1, 3)), inhale)[0]
+    angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+    rings = [centre + np.column_stack([9 * np.cos(angles), 9 * np.sin(angles), [z] * 20]) for z in range(-8, 9, 2)]
+    write_synthetic_structures(path := tmp_path / "rs.dcm", [Structure("GTV", rings)], "")
+    drawn, series, study = pydicom.dcmread(path), pydicom.Dataset(), pydicom.Dataset()
+    series.SeriesInstanceUID = pydicom.dcmread(next((export / "SE7").iterdir())).SeriesInstanceUID
+    study.RTReferencedSeriesSequence = [series]
+    drawn.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence = [study]
+    drawn.save_as(path)
+    tumour = motionmodel.run(export, tmp_path / "out", tumour=path).record["tumour"]
+    assert np.linalg.norm(centre) > 8
+    assert tumour["centre_lps"] == pytest.approx([0, 0, 0], abs=1.5)
+    assert tumour["volume_cc"] == pytest.approx(np.pi * 0.9**2 * 1.8, rel=0.2)
 
 
 def test_fields_from_another_tool_use_the_images_beside_them(course, tmp_path):

@@ -13,13 +13,13 @@ from pydicom.fileset import FileSet
 from pydicom.tag import Tag
 from pydicom.uid import EnhancedCTImageStorage, JPEG2000Lossless, RLELossless, generate_uid
 
-from engine.making import save_datasets, slice_datasets, write_dicom
+from engine.making import save_datasets, slice_datasets, write_dicom, write_images
 from enginekit.errors import InputError
 from enginekit.grid import Grid
 from enginekit.progress import SILENT
 from enginekit.rtstruct import read_structure_set
 from enginekit.slices import slices_in
-from motionmodel.io.names import phase_label
+from motionmodel.io.labels import cycle_of, has_gap, phase_label
 from motionmodel.io.phases import read_phases
 from motionmodel.motion import Phases
 from motionmodel.pipeline.discover import find_fractions, find_scan
@@ -27,7 +27,7 @@ from motionmodel.sampling import resample
 
 GRID = Grid((10, 8, 6), (2.0, 3.0, 2.5), (-10.0, 20.0, -300.0))
 CLEAN = Phases(GRID, list(np.random.default_rng(0).integers(-1000, 1000, (4, *GRID.shape)).astype(np.float32)), [])
-GE_SERIES = ("Min-IP(4) 0%_25%_50%_75%", "Chest 2.5mm ASIR 35%")
+NO_PHASES = ("Min-IP(4) 0%_25%_50%_75%", "Chest 2.5mm ASIR 35%", "Thorax Insp 2.0 B31f", "DIBH 80%", "Exp 3 B31f")
 
 
 def assert_clean(path):
@@ -38,7 +38,7 @@ def assert_clean(path):
 @pytest.mark.parametrize("nested", [False, True])
 def test_phases_are_found_among_other_series_and_stray_files(tmp_path, nested):
     folder = write_dicom(tmp_path / "Müller 4D", CLEAN, nested=nested)
-    for description in ("Average 0%-90%", "MIP", "T=0% -> 90% AVG", "Thorax free breathing", *GE_SERIES):
+    for description in ("Average 0%-90%", "MIP", "T=0% -> 90% AVG", "Thorax free breathing", *NO_PHASES):
         save_datasets(folder / description[:3].strip(), slice_datasets(CLEAN.images[0] + 5, GRID, description))
     save_datasets(folder, slice_datasets(CLEAN.images[0], GRID, "50%", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]))
     (folder / "notes.txt").write_text("exported")
@@ -54,12 +54,21 @@ def test_phases_are_found_among_other_series_and_stray_files(tmp_path, nested):
         ["0% In", "50% In", "100% In", "50% Ex"],
         ["In 25", "In 100", "Ex 75", "Ex 0"],
         ["4D 3.0 Br40 T=0%,PR=95% -> 4%", "T=5%,PR=1% -> 9%", "T=10%", "T=100%"],
+        [f"4D Low Dose {25 * n}%" for n in range(4)],
+        [f"Resp 3.0 B30f 0 - 75 % TRIGGER_DELAY {25 * n}%" for n in range(4)],
+        ["0% inhale", "25%", "50% exhale", "75%"],
         [f"Gated {25 * n}% ASiR 40%" for n in range(4)],
         ["Gated, 0,0%A", "Gated, 12,5%A", "Gated, 25,0%B", "Gated, 37,5%B"],
     ],
 )
 def test_labels_give_the_breathing_order(tmp_path, labels):
     assert_clean(write_dicom(tmp_path, CLEAN, labels))
+
+
+def test_series_that_are_only_numbered_go_by_number_without_the_free_breathing_scan(tmp_path):
+    write_dicom(tmp_path, CLEAN, ["CT_0", "CT_25", "CT_50", "CT_75"])
+    save_datasets(tmp_path, slice_datasets(CLEAN.images[0] + 5, GRID, "CT_FB"))
+    assert_clean(tmp_path)
 
 
 def test_labels_in_comments_within_one_series(tmp_path):
@@ -189,10 +198,39 @@ def test_two_scans_of_one_day_are_two_fractions_in_the_order_of_their_times(tmp_
     assert pydicom.dcmread(found[0].phases[0].files[0]).SeriesTime == "0900"
 
 
+def test_days_in_folders_go_by_date_and_time_though_two_share_a_date(tmp_path):
+    days = {"12-20-2023": ("20231220", "1000"), "01-08 pre": ("20240108", "0900"), "01-08 post": ("20240108", "0930")}
+    for name, (date, time) in days.items():
+        write_dicom(tmp_path / name, CLEAN, date=date, StudyTime=time)
+    assert [one.name for one in find_fractions([tmp_path])] == list(days)
+
+
+@pytest.mark.parametrize("where", [".", "day1", "masks"])
+def test_masks_and_fields_of_any_name_do_not_displace_dicom(tmp_path, where):
+    for name in ("day1", "day2"):
+        write_dicom(tmp_path / name, CLEAN)
+    strays = {"body.nii.gz": 255 * (CLEAN.images[0] > 0), "organs.nrrd": CLEAN.images[0] // 300 % 5}
+    for name, array in (strays | {"Transform.nrrd": np.stack(CLEAN.images[:3], -1)}).items():
+        write_images(tmp_path / where, [array.astype(np.float32)], GRID, name)
+    assert [(one.name, len(one.phases)) for one in find_fractions([tmp_path])] == [("day1", 4), ("day2", 4)]
+    assert_clean(tmp_path / "day1")
+
+
+def test_a_day_that_lacks_another_days_phases_is_refused(tmp_path, refused):
+    write_dicom(tmp_path / "in", CLEAN)
+    write_dicom(tmp_path / "in", CLEAN, ["0%", "25%", "75%"], date="20240304")
+    assert "2024-03-04 lacks phase 50%" in refused("run", tmp_path / "in", "--out", tmp_path / "out")
+    assert cycle_of(["25%", "75%", "0%"]).tolist() == [0, 0.5, 0.75]
+    assert not has_gap(["0%", "17%", "33%", "50%", "67%", "83%"])
+
+
 def test_unsorted_cine_images_are_not_taken_for_phases(tmp_path):
     write_dicom(tmp_path, CLEAN, ["Cine"] * 4, SeriesInstanceUID=generate_uid())
     with pytest.raises(InputError, match="sorted by phase"):
         find_scan(tmp_path)
+    write_dicom(tmp_path, CLEAN, date="20240201")
+    with pytest.raises(InputError, match="sorted by phase"):
+        find_fractions([tmp_path])
 
 
 def test_a_change_of_spacing_too_slight_for_any_one_gap_is_refused(tmp_path):
@@ -221,7 +259,7 @@ def spoil_twin(folder, paths):
 
 
 def spoil_repeat(folder, paths):
-    save_datasets(folder, slice_datasets(CLEAN.images[0], GRID, "90%"))
+    save_datasets(folder, slice_datasets(CLEAN.images[0], GRID, "Gated, 90%"))
 
 
 def spoil_patient(folder, paths):
@@ -239,7 +277,7 @@ def spoil_patient(folder, paths):
     ],
 )
 def test_faulty_exports_are_named(tmp_path, spoil, words):
-    spoil(tmp_path, save_datasets(write_dicom(tmp_path, CLEAN), slice_datasets(CLEAN.images[0], GRID, "90%")))
+    spoil(tmp_path, save_datasets(write_dicom(tmp_path, CLEAN), slice_datasets(CLEAN.images[0], GRID, "Gated, 90%")))
     with pytest.raises(InputError, match=words):
         read_phases(find_scan(tmp_path).phases, None, SILENT)
 

@@ -19,12 +19,13 @@ from enginekit.images import read_volumes, write_image
 from enginekit.progress import SILENT
 from enginekit.rtstruct import read_structure_set
 from motionmodel.io.fields import read_field
+from motionmodel.io.labels import phase_label
 from motionmodel.io.listing import read_listing
-from motionmodel.io.names import distinct_parts, phase_label, without_person
+from motionmodel.io.names import distinct_parts, without_person
 from motionmodel.io.phases import read_phases
 from motionmodel.io.tumour import read_tumour
-from motionmodel.pipeline.checks import require_same_frame
 from motionmodel.pipeline.discover import find_fractions, find_scan
+from motionmodel.pipeline.tumour import require_same_frame
 from motionmodel.settings import CompareSettings
 from motionmodel.sources import PhaseSource, Source
 
@@ -200,6 +201,32 @@ def test_the_tumour_is_picked_from_a_segmentation_by_name(tmp_path):
         read_tumour(CompareSettings(tumour=tmp_path / "s.seg.nrrd", tumour_name="heart"))
 
 
+@pytest.mark.parametrize(
+    ("large", "small", "kind"),
+    [
+        ("Lungs-GTV", "ITV", "ITV"),
+        ("Lung_L - GTV", "Lt-GTV", "GTV"),
+        ("lung_minus_gtv", "Lung tumour", "GTV"),
+        ("BODY", "", None),
+    ],
+)
+def test_an_organ_is_never_taken_for_the_tumour_unasked(tmp_path, large, small, kind):
+    labels = np.ones(GRID.shape, np.uint8)
+    labels[2, 3, 4] = 2
+    image = replace(GRID, spacing_mm=(20.0,) * 3).image(labels)
+    for n, name in enumerate(filter(None, (large, small))):
+        for key, value in (("Name", name), ("LabelValue", n + 1), ("Layer", 0)):
+            image.SetMetaData(f"Segment{n}_{key}", str(value))
+    sitk.WriteImage(image, path := tmp_path / "s.seg.nrrd")
+    assert read_tumour(CompareSettings(tumour=path, tumour_name=large)).volume_cc > 2000
+    if kind:
+        tumour = read_tumour(CompareSettings(tumour=path))
+        assert tumour.kind == kind and tumour.volume_cc <= 8
+    else:
+        with pytest.raises(InputError, match="an organ's size"):
+            read_tumour(CompareSettings(tumour=path))
+
+
 def test_a_segmentation_from_slicer_4_10_has_a_layer_for_each_segment(tmp_path):
     layers = np.zeros((*GRID.shape, 2), np.uint8)
     layers[..., 0], layers[2:4, 1:4, 3:7, 1] = 1, 1
@@ -232,7 +259,9 @@ def test_a_path_in_an_old_encoding_is_named(tmp_path, refused):
         ("liwu-fx1", "Li^Wu", "fx1"),
         ("Day 1", "Day^Ann", "Day 1"),
         ("P113 week 2", "P113", "P113 week 2"),
-        ("popi", "POPI", "popi"),
+        ("JDoe DoeJ fx1", "DOE^JANE", "fx1"),
+        ("MUELLER_fx1", "MUELLER", "fx1"),
+        ("Smith_John_fx1", "Smith1^John", "fx1"),
         ("_lesion__2", "Li^Wu", "_lesion__2"),
     ],
 )
@@ -311,4 +340,4 @@ def test_a_damaged_course_file_gives_fractions_or_a_message(tmp_path_factory, ke
 def test_any_names_can_be_ordered_and_labelled(names):
     assert sorted(names, key=natural_key) == sorted(names[1:] + names[:1], key=natural_key)
     assert all(distinct_parts(names))
-    assert all("%" in label[1] for label in map(phase_label, names) if label)
+    assert all("%" in label.text for label in map(phase_label, names) if label)

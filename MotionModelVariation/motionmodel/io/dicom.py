@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +14,8 @@ from enginekit.grid import Grid
 from enginekit.images import MIN_VOXELS_PER_AXIS
 from enginekit.slices import Slice, slices_in
 from enginekit.stacking import read_stack
-from motionmodel.io.names import DERIVED, Label, phase_label, words
+from motionmodel.io.labels import Label, breathing_order, has_gap, phase_label
+from motionmodel.io.names import DERIVED, distinct_parts, pattern, words
 from motionmodel.sources import PhaseSource
 
 T = TypeVar("T")
@@ -34,9 +34,9 @@ def find_scans(files: Iterable[Path], where: Path) -> dict[str, tuple[PhaseSourc
     days = sorted(_grouped(stacks, lambda stack: stack[0].date), key=lambda day: day[0][0].date)
     scans = [scan for day in days for scan in _scans_of_one_day(day, where)]
     if any(map(_is_labelled, scans)):
-        scans = [scan for scan in scans if _is_labelled(scan) or len(scan) >= LEAST_UNLABELLED]
+        scans = [scan for scan in scans if _is_labelled(scan) or _volumes(scan) >= LEAST_UNLABELLED]
     # A single volume, beside a cycle, is a plain CT.
-    scans = [scan for scan in scans if len(scan) > 1] or scans
+    scans = [scan for scan in scans if len(scan) > 1 or _volumes(scan) >= LEAST_UNLABELLED] or scans
     found = {}
     for day in _grouped(scans, lambda scan: scan[0][0].date):
         date = day[0][0][0].date
@@ -67,12 +67,37 @@ def read_phase(phase: PhaseSource) -> tuple[np.ndarray, Grid]:
 
 def _scans_of_one_day(stacks: list[Stack], where: Path) -> list[list[Stack]]:
     # Beside labelled phases, a series without a label is a free-breathing or breath-hold scan.
-    scans = [[stack for stack in stacks if _label(stack[0])] or stacks]
+    scans = [_without_odd_ones([stack for stack in stacks if _label(stack[0])]) or stacks]
     for key in (lambda stack: stack[0].study, lambda stack: stack[0].frame_uid):
         scans = [part for scan in scans for part in _parts(scan, key)]
     for label in filter(None, map(_repeated_label, scans)):
         raise InputError(f"{where} has two series for phase {label} of one day. Keep one scan to a folder.")
-    return [scan if _is_labelled(scan) else _with_usual_plane(scan) for scan in scans]
+    return [_in_breathing_order(scan) if _is_labelled(scan) else _unlabelled_cycle(scan) for scan in scans]
+
+
+def _without_odd_ones(labelled: list[Stack]) -> list[Stack]:
+    """A "DIBH 80%" beside a whole cycle that is described otherwise is no phase of it."""
+    alike = _grouped(labelled, lambda stack: frozenset(w for w in words(stack[0].description) if len(w) > 2))
+    usual = [stack for group in alike if len(group) > 2 for stack in group]
+    labels = _labels(usual)
+    return (
+        usual
+        if usual and not any(label.limb for label in labels) and not has_gap([*{label.text for label in labels}])
+        else labelled
+    )
+
+
+def _in_breathing_order(scan: list[Stack]) -> list[Stack]:
+    return [scan[n] for n in breathing_order(_labels(scan))]
+
+
+def _labels(scan: Sequence[Stack]) -> list[Label]:
+    return [label for stack in scan if (label := _label(stack[0]))]
+
+
+def _volumes(scan: Sequence[Stack]) -> int:
+    """Unsorted cine images are one stack, but many volumes."""
+    return sum(len(stack) // len({one.position_lps for one in stack}) for stack in scan)
 
 
 def _parts(scan: list[Stack], key: Callable[[Stack], Hashable]) -> list[list[Stack]]:
@@ -82,9 +107,16 @@ def _parts(scan: list[Stack], key: Callable[[Stack], Hashable]) -> list[list[Sta
     return [scan] if whole or len(parts) == len(scan) else parts
 
 
-def _with_usual_plane(scan: list[Stack]) -> list[Stack]:
-    usual = Counter(stack[0].plane for stack in scan).most_common(1)[0][0]
-    return [stack for stack in scan if stack[0].plane == usual]
+def _unlabelled_cycle(scan: list[Stack]) -> list[Stack]:
+    """The series on the usual grid. Where most are described as CT_00, CT_10 and so on, those alone, by number."""
+    scan = max(_grouped(scan, lambda stack: stack[0].plane), key=len)
+    alike = max(_grouped(scan, lambda stack: pattern(stack[0].description)), key=len)
+    numbers = distinct_parts([stack[0].description for stack in alike])
+    if len({stack[0].description for stack in alike}) < max(len(alike), 3) or (
+        len(alike) < len(scan) and has_gap(numbers)
+    ):
+        return scan
+    return sorted(alike, key=lambda stack: natural_key(stack[0].description))
 
 
 def _is_labelled(scan: Sequence[Stack]) -> bool:
@@ -92,7 +124,7 @@ def _is_labelled(scan: Sequence[Stack]) -> bool:
 
 
 def _repeated_label(scan: Sequence[Stack]) -> str | None:
-    return next((a.text for a, b in pairwise(_label(stack[0]) for stack in scan) if a and a == b), None)
+    return next((label.text for label, count in Counter(_labels(scan)).items() if count > 1), None)
 
 
 def _phase(stack: Stack, number: int) -> PhaseSource:
@@ -110,15 +142,15 @@ def _stack_of(phase: PhaseSource) -> Stack:
 
 
 def _stacks(files: Iterable[Path]) -> list[Stack]:
-    """One stack per volume, in breathing order, without averages and MIPs. A file exported twice counts once."""
+    """One stack per volume, without averages and MIPs. A file exported twice counts once."""
     slices = {(one.series, one.uid, one.frame, one.position_lps): one for file in files for one in slices_in(file)}
     stacks = _grouped(slices.values(), lambda one: (one.series, _label(one), one.time_index, one.plane))
-    return sorted((stack for stack in stacks if not _is_summary(stack[0])), key=_breathing_order)
+    return sorted((stack for stack in stacks if not _is_summary(stack[0])), key=_series_order)
 
 
-def _breathing_order(stack: Stack) -> tuple:
+def _series_order(stack: Stack) -> tuple:
     first = stack[0]
-    return (_label(first) or (0,))[0], first.time_index, first.series_number, natural_key(str(first.path))
+    return _label(first) or Label(0), first.time_index, first.series_number, natural_key(str(first.path))
 
 
 def _is_summary(one: Slice) -> bool:
@@ -129,7 +161,7 @@ def _is_summary(one: Slice) -> bool:
 
 def _label(one: Slice) -> Label | None:
     if one.breathing_percent is not None:
-        return Label(one.breathing_percent, f"{one.breathing_percent:g}%")
+        return Label(one.breathing_percent)
     return _label_in(one.description) or _label_in(one.comments)
 
 

@@ -66,6 +66,11 @@ class Fraction:
         """What the fraction consists of, without anything that a user has put beside it."""
         return [self.folder / name for name in self.record["files"]]
 
+    @property
+    def intact(self) -> bool:
+        """Whether its files are still the size that they were written at."""
+        return self.record.get("bytes") == sum(path.stat().st_size for path in self.files if path.name != RECORD)
+
     def mask(self) -> np.ndarray:
         """uint8: 0 outside the body or the field of view, 1 body, 2 lung."""
         return read_volume(self.folder / "mask.nrrd", np.uint8)[0]
@@ -147,8 +152,12 @@ def write_controls(folder: Path, controls: Controls) -> None:
 
 def write_model_record(folder: Path, record: dict[str, Any]) -> None:
     """Written last: a folder without it is not a result."""
-    files = [*sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*")), RECORD]
-    write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record, "files": files})
+    paths = sorted(folder.rglob("*.*"))
+    files = {
+        "files": [*(path.relative_to(folder).as_posix() for path in paths), RECORD],
+        "bytes": sum(path.stat().st_size for path in paths),
+    }
+    write_record(folder / RECORD, FORMAT_VERSION, {"software": software_versions(*LIBRARIES), **record, **files})
 
 
 def write_scan_record(folder: Path, record: dict[str, Any]) -> None:

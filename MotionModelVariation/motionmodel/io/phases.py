@@ -9,12 +9,13 @@ import numpy as np
 from enginekit.errors import InputError
 from enginekit.folders import natural_key
 from enginekit.grid import Grid
-from enginekit.images import image_stem, image_suffix, read_volumes, volume_count
+from enginekit.images import image_stem, image_suffix, open_image, read_volumes, volume_count
 from enginekit.progress import Progress
 from enginekit.room import require_memory
 from enginekit.slices import Slice, slices_in
 from motionmodel.io.dicom import read_phase
-from motionmodel.io.names import DERIVED, distinct_parts, pattern, phase_label, words
+from motionmodel.io.labels import breathing_order, phase_label
+from motionmodel.io.names import DERIVED, distinct_parts, pattern, words
 from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Phases
 from motionmodel.sampling import resample, shrink
@@ -22,6 +23,7 @@ from motionmodel.sources import PhaseSource
 
 NOT_SCANS = {"seg", "segmentation", "mask", "label", "labelmap", "dvf", "mode", "shroud", "anatomy"}
 NOT_SCANS |= DERIVED | {"tumour", "tumor", "gtv", "itv", "ptv", "roi", "dose"}
+LABEL_VALUES = range(128)
 WORKING_BYTES_PER_VOXEL = 90
 
 
@@ -29,7 +31,9 @@ def scan_files(files: Sequence[Path]) -> list[Path]:
     """The image files that are not masks, fields or summaries, in natural order."""
     images = sorted(filter(image_suffix, files), key=lambda path: natural_key(image_stem(path)))
     marks = {path: words(image_stem(path)) & NOT_SCANS for path in images}
-    plain = [path for path in images if not marks[path]]
+    numbered = Counter(pattern(path.name) for path in images)
+    # Only what is not one of a numbered series has to be looked into.
+    plain = [path for path in images if not marks[path] and (numbered[pattern(path.name)] > 1 or _is_scan(path))]
     # In tumour_0 … tumour_9, the word says what was scanned.
     crops = [path for path in images if marks[path] and marks[path] <= {"tumour", "tumor", "roi"}]
     return crops if len(plain) < 2 <= len(crops) and len({pattern(path.name) for path in crops}) == 1 else plain
@@ -47,9 +51,9 @@ def find_phases(files: Sequence[Path]) -> tuple[PhaseSource, ...]:
             )
         return tuple(PhaseSource(str(n), (files[0],), n) for n in range(volume_count(files[0])))
     stems = [image_stem(path) for path in files]
-    labels = [phase_label(stem) for stem in stems]
-    if None not in labels and len(set(labels)) == len(labels):
-        return tuple(PhaseSource(label.text, (path,)) for label, path in sorted(zip(filter(None, labels), files)))
+    labels = list(filter(None, map(phase_label, stems)))
+    if len(set(labels)) == len(files):
+        return tuple(PhaseSource(labels[n].text, (files[n],)) for n in breathing_order(labels))
     usual, count = Counter(map(pattern, stems)).most_common(1)[0]
     if 1 < count < len(files):
         stray = next(path for path, stem in zip(files, stems) if pattern(stem) != usual)
@@ -94,6 +98,16 @@ def read_phases(sources: Sequence[PhaseSource], spacing_mm: float | None, progre
             image = resample(*shrink(image, own, min(grid.spacing_mm)), grid)
         images.append(np.ascontiguousarray(image))
     return Phases(grid, images, [source.label for source in sources], None if view is None or view.all() else view)
+
+
+def _is_scan(path: Path) -> bool:
+    """False of a displacement field, a mask and a label map."""
+    with open_image(path) as reader:
+        if reader.GetNumberOfComponents() > 1 or reader.GetDimension() > 3:
+            return reader.GetNumberOfComponents() != 3 or ".seq." in path.name.lower()
+    values = read_volumes(path, thinnest=1, dtype=None)[0]
+    marks = np.unique(values[values != 0][::7])
+    return bool(values.all()) or not (len(marks) == 1 or np.isin(marks, LABEL_VALUES).all())
 
 
 def _require_room(grid: Grid, count: int, path: Path) -> None:

@@ -19,8 +19,11 @@ from motionmodel.motion import Tumour
 from motionmodel.sampling import sample
 from motionmodel.settings import CompareSettings
 
-TARGET_NAMES = (r"(?<![a-z])gtv|tumou?r|lesion", r"itv|igtv", r"ctv", r"ptv")
+TARGET_NAMES = {"GTV": r"(?<![a-z])gtv|tumou?r|lesion", "ITV": r"itv|igtv", "CTV": r"ctv", "PTV": r"ptv"}
 """Where a file holds several structures, the tightest target is taken."""
+SUBTRACTION = r"(?:[a-z]{4}[\w ]*?\s*-|minus|(?<![a-z])sub)[\s_]*i?(?:[gicp]tv)"
+"""As in Lungs-GTV, which is the lungs without the tumour."""
+LARGEST_CC = 1500
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
@@ -35,9 +38,29 @@ def read_tumour(settings: CompareSettings) -> Tumour | None:
         return _from_markups(path, settings.tumour_name)
     if image_suffix(path):
         return _from_segment(path, settings.tumour_name)
-    structures = read_structure_set(path).structures
-    structure = structures[_choose([one.name for one in structures], settings.tumour_name, path)]
-    return replace(_rasterise(str(path), structure.bounds_lps, structure.contains), frame_uid=structure.frame_uid)
+    return _from_structures(path, settings.tumour_name)
+
+
+def _from_structures(path: Path, wanted: str | None) -> Tumour:
+    held = read_structure_set(path)
+    structure = held.structures[_choose([one.name for one in held.structures], wanted, path)]
+    tumour = _plausible(_rasterise(str(path), structure.bounds_lps, structure.contains), structure.name, wanted)
+    return replace(tumour, frame_uid=structure.frame_uid, series_uid=held.series_uid)
+
+
+def _plausible(tumour: Tumour, name: str, wanted: str | None) -> Tumour:
+    if wanted is None and tumour.volume_cc > LARGEST_CC:
+        raise InputError(
+            f"{tumour.source}: '{name}' holds {tumour.volume_cc:,.0f} cc, which is an organ's size. "
+            "Name the tumour with --tumour-name."
+        )
+    return replace(tumour, kind=_kind(name))
+
+
+def _kind(name: str) -> str:
+    if re.search(SUBTRACTION, name, re.IGNORECASE):
+        return ""
+    return next((kind for kind, expression in TARGET_NAMES.items() if re.search(expression, name, re.IGNORECASE)), "")
 
 
 def _rasterise(source: str, corners_lps: np.ndarray, contains: Callable[[np.ndarray], np.ndarray]) -> Tumour:
@@ -55,12 +78,12 @@ def _rasterise(source: str, corners_lps: np.ndarray, contains: Callable[[np.ndar
 def _choose(names: Sequence[str], wanted: str | None, path: Path) -> int:
     if wanted is None and len(names) == 1:
         return 0
-    for expression in TARGET_NAMES if wanted is None else [f"^{re.escape(wanted.strip())}$"]:
-        matching = [n for n, name in enumerate(names) if re.search(expression, name.strip(), re.IGNORECASE)]
-        if len(matching) == 1:
-            return matching[0]
-        if matching:
-            break
+    if wanted is None:
+        choices = [[n for n, name in enumerate(names) if _kind(name) == kind] for kind in TARGET_NAMES]
+    else:
+        choices = [[n for n, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]]
+    if len(best := next(filter(None, choices), [])) == 1:
+        return best[0]
     raise InputError(f"{path} holds {', '.join(names) or 'no structures'}. Name the tumour with --tumour-name.")
 
 
@@ -92,4 +115,5 @@ def _from_segment(path: Path, wanted: str | None) -> Tumour:
     # With a border of zeros, interpolation rounds the outermost voxels off like the others.
     bordered = replace(grid, size=tuple(size + 2), origin_lps=tuple(grid.to_lps(-np.ones(3))))
     inside, corners = np.pad(segment.inside, 1), grid.to_lps((size - 1) / 2 + CORNERS * size)
-    return _rasterise(str(path), corners, lambda at: sample(inside, bordered, at) >= 0.5)
+    tumour = _rasterise(str(path), corners, lambda at: sample(inside, bordered, at) >= 0.5)
+    return _plausible(tumour, segment.name, wanted)

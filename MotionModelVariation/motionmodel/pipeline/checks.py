@@ -1,14 +1,17 @@
-"""That a course's fractions and its tumour belong together."""
+"""That a course's fractions belong together, and in their result folder."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from enginekit.errors import InputError
 from motionmodel.io.fraction import Fraction
-from motionmodel.io.phases import first_slices
-from motionmodel.motion import Tumour
+from motionmodel.io.labels import has_gap
 from motionmodel.sources import Source
 
 
@@ -22,30 +25,27 @@ def require_one_patient(inputs: Iterable[tuple[str, Mapping[str, Any]]]) -> None
                 raise InputError(f"{other} and {name} are scans of different patients: their IDs differ. Remove one.")
 
 
-def require_tumour_inside(tumour: Tumour, name: str, fraction: Fraction) -> None:
-    if fraction.grid.contains(tumour.points_lps).mean() < 0.5 and not fraction.grid.contains(tumour.centre_lps):
-        low, high = fraction.grid.corners_lps.min(0), fraction.grid.corners_lps.max(0)
-        spans = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("LPS", low, high))
-        centre = ", ".join(f"{axis} {mm:.0f}" for axis, mm in zip("LPS", tumour.centre_lps))
-        raise InputError(
-            f"{tumour.source} is outside the image of {name}: its centre is at {centre} mm, "
-            f"and the image spans {spans}. Mark the tumour on that fraction's exhale image."
-        )
-    if not fraction.mask()[tumour.on(fraction.grid)].any():
-        raise InputError(
-            f"{tumour.source} is outside the body or the field of view in {name}. "
-            "Mark the tumour on that fraction's exhale image."
-        )
+def require_own_folder(earlier: Iterable[Path], inputs: Iterable[Mapping[str, Any]], out: Path) -> None:
+    """``earlier`` are the fractions' folders that a job would replace."""
+    held = defaultdict(set)
+    for folder in earlier:
+        with suppress(InputError):
+            record = Fraction.open(folder).record["inputs"]
+            held[record["kind"]].add(record.get("patient"))
+    for record in inputs:
+        if (checks := held[record["kind"]] - {None, ""}) and record.get("patient") and record["patient"] not in checks:
+            raise InputError(f"{out} holds another patient's results: their IDs differ. Choose another folder.")
 
 
-def require_same_frame(tumour: Tumour, reference: Source) -> None:
-    """Positions in one DICOM frame of reference say nothing about another, though they may well lie in the body."""
-    frames = {one.frame_uid for one in first_slices(reference.phases)} - {""}
-    if tumour.frame_uid and frames and tumour.frame_uid not in frames:
-        raise InputError(
-            f"{tumour.source} was drawn on another scan than {reference.name}: their frames of reference differ. "
-            "Mark the tumour on that fraction's exhale image, or make the scan that it was drawn on the reference."
-        )
+def require_all_phases(sources: Sequence[Source]) -> None:
+    """A day that has lost some phases seems to move less, and so to fit better, than it does."""
+    labels = {one.name: [phase.label for phase in one.phases] for one in sources if one.kind == "images"}
+    for (name, own), (other, all_of_them) in permutations(labels.items(), 2):
+        if set(own) < set(all_of_them) and has_gap(own):
+            missing = ", ".join(label for label in all_of_them if label not in own)
+            raise InputError(
+                f"{name} lacks phase {missing}, which {other} has. Export it again, or leave it out of both."
+            )
 
 
 def require_overlap(fractions: Mapping[str, Fraction], reference: str, name: str) -> None:

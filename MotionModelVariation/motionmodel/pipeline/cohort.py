@@ -16,11 +16,13 @@ from enginekit.errors import InputError
 from enginekit.folders import entries, files_below
 from enginekit.output import output_folder
 from enginekit.progress import Progress
-from enginekit.slices import slices_in
+from enginekit.slices import Slice, slices_in
 from motionmodel.io.cohort import RECORD, Cohort, write_cohort
 from motionmodel.io.course import Course
+from motionmodel.io.dicom import identity
 from motionmodel.io.names import without_person
 from motionmodel.limits import MAX_FILES
+from motionmodel.pipeline.fingerprints import patient_check
 from motionmodel.pipeline.patient import run_patient
 from motionmodel.report.page import cohort_page
 from motionmodel.settings import settings_from
@@ -80,25 +82,27 @@ def run_cohort(
 def _by_code(folders: Sequence[Path]) -> dict[str, Path]:
     """Each folder by its name, less the patient's name where an archive has put that in it."""
     coded: dict[str, Path] = {}
-    for n, folder in enumerate(folders, 1):
-        code = without_person(folder.name, _person_in(folder))
-        coded[free_name(code or f"patient {n}", coded)] = folder
+    for folder in folders:
+        header = _header_in(folder)
+        code = header and (without_person(folder.name, header.person) or f"patient {patient_check(identity(header))}")
+        coded[free_name(code or folder.name, coded)] = folder
     return coded
 
 
-def _person_in(folder: Path) -> str:
+def _header_in(folder: Path) -> Slice | None:
     """A fault in the folder is left for the patient's own process to report."""
     with suppress(InputError, OSError):
         for _, files in groupby(files_below(folder, MAX_FILES), lambda file: file.parent):
             for file in islice(files, FILES_TRIED):
                 with suppress(InputError, OSError):
                     for one in slices_in(file):
-                        return one.patient_name
-    return ""
+                        return one
+    return None
 
 
 def _without_path(message: str, folder: Path, code: str) -> str:
-    return without_person(message.replace(str(folder), code), _person_in(folder))
+    header, short = _header_in(folder), message.replace(str(folder), code)
+    return without_person(short, header.person) if header else short
 
 
 def _locally(work: Mapping[str, str], jobs: int | None) -> Endings:

@@ -113,7 +113,7 @@ class Comparison:
             "reference_fraction": self.reference,
             "headline": headline,
             "verdict": verdict,
-            "tumour": self.tumour and {"centre_lps": self.tumour.centre_lps, "volume_cc": self.tumour.volume_cc},
+            "tumour": self.tumour and {key: getattr(self.tumour, key) for key in ("centre_lps", "volume_cc", "kind")},
             "fractions": [self._entry(name) for name in self.fractions],
             "tables": self.tables,
         }

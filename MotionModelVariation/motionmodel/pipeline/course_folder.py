@@ -12,11 +12,11 @@ from enginekit.images import image_stem, volume_count
 from enginekit.output import is_output, require_whole
 from motionmodel.cbct.export import is_export
 from motionmodel.io.course import Course, is_course
-from motionmodel.io.dicom import find_scans, parts_of_one_scan
+from motionmodel.io.dicom import LEAST_UNLABELLED, find_scans, parts_of_one_scan
 from motionmodel.io.fields import field_files
 from motionmodel.io.fraction import is_fraction
 from motionmodel.io.names import pattern
-from motionmodel.io.phases import find_phases, scan_files
+from motionmodel.io.phases import find_phases, first_slices, scan_files
 from motionmodel.limits import MAX_FILES
 from motionmodel.sources import Source
 
@@ -28,18 +28,14 @@ def fractions_in(folder: Path) -> list[Source]:
     if is_course(folder):
         course = Course.open(folder)
         return [Source(name, "built", course.fraction(name).folder) for name in course.names]
-    found = _by_file_names(folder, 0)
-    if found and found[0].path == folder:
-        return found
-    others = [sub for sub in _folders(folder) if not _holds(sub, found)]
-    dicom = [one for sub in others for one in dicom_scans(sub)] if found or not _has_index(folder) else []
-    if not found and _is_one_export(dicom):
-        return dicom_scans(folder)
-    found = _meant(found + dicom) + list(filter(_is_whole, dicom_scans(folder, _files(folder))))
-    for sub in others:
-        if _named_like(sub, found) and not _holds(sub, found):
+    named = _by_file_names(folder, 0)
+    if len(named) == 1 and named[0].path == folder and _is_whole(named[0]):
+        return named
+    found = _meant(named + _by_dicom_headers(folder, list(filter(_is_scan, named))))
+    for sub in _folders(folder):
+        if _named_like(sub.name, [one for one in found if one.path != folder]) and not _holds(sub, found):
             raise InputError(f"{sub} holds no scan, unlike the folders beside it. Add {ACCEPTED}, or remove it.")
-    return _in_order(found, folder)
+    return _in_order([replace(one, incidental=one.kind == "built") for one in found], folder)
 
 
 def dicom_scans(where: Path, files: Iterable[Path] | None = None) -> list[Source]:
@@ -75,18 +71,21 @@ def _by_file_names(folder: Path, depth: int) -> list[Source]:
     inner = [sub for sub in _folders(folder) if not folder.resolve().is_relative_to(sub.resolve())]
     below = _meant([one for sub in inner for one in _by_file_names(sub, depth + 1)])
     cycles = [image_file(path) for path in images if volume_count(path) > 1]
-    if len(cycles) < 2 and _are_phases(images, cycles, below, folder):
+    # A folder's own phases give way to a course below them, and a lone image to any fraction.
+    if len(cycles) < 2 and sum(map(_is_whole, below)) < min(len(images), 2):
         return [Source(name, "images", folder, phases=find_phases(images))]
     found = cycles + below
     return [replace(one, name=f"{name} {one.name}" if len(found) > 1 else name) for one in found] if depth else found
 
 
-def _are_phases(images: Sequence[Path], cycles: Sequence[Source], below: Sequence[Source], folder: Path) -> bool:
-    """A folder's own images give way to a course below them. A lone one may be a planning CT beside any scan."""
-    whole_below = sum(map(_is_whole, below))
-    if len(images) == 1:
-        return not whole_below and (bool(cycles) or not dicom_scans(folder))
-    return bool(images) and whole_below < 2
+def _by_dicom_headers(folder: Path, other_scans: Sequence[Source]) -> list[Source]:
+    """The folder is one export, or else each of its sub-folders is."""
+    if not other_scans and _has_index(folder):
+        return dicom_scans(folder)
+    apart = [one for sub in _folders(folder) if not _holds(sub, other_scans) for one in dicom_scans(sub)]
+    if not other_scans and _is_one_export(apart):
+        return dicom_scans(folder)
+    return apart + dicom_scans(folder, _files(folder))
 
 
 def _has_index(folder: Path) -> bool:
@@ -105,14 +104,34 @@ def _is_whole(source: Source) -> bool:
     return source.kind != "images" or len(source.phases) > 1
 
 
+def _is_scan(source: Source) -> bool:
+    return source.kind != "built" and _is_whole(source)
+
+
 def _meant(sources: list[Source]) -> list[Source]:
-    """A single volume is a stray, unless it is numbered as the whole fractions are: then it lacks its other phases."""
-    whole = list(filter(_is_whole, sources))
-    return [one for one in sources if _is_whole(one) or _named_like(one.path, whole)] or sources
+    """Without plain CTs, and without a model that was built into the folder of its own scan."""
+    scans = list(filter(_is_scan, sources))
+    least = LEAST_UNLABELLED if any(one.date and _is_labelled(one) for one in scans) else 2
+    plain = [
+        one for one in sources if not _is_whole(one) or (one.date and not _is_labelled(one) and len(one.phases) < least)
+    ]
+    sure = [one for one in sources if one not in plain]
+
+    def is_meant(one: Source) -> bool:
+        if one in plain:
+            # Numbered as the others are, it is a day that has lost its other phases.
+            return _named_like(one.name, sure) and bool(one.date or not _holds(one.path, sure))
+        return one.kind != "built" or sum(one.path.is_relative_to(scan.path) for scan in scans) != 1
+
+    return list(filter(is_meant, sources)) or sources
 
 
-def _named_like(folder: Path, sources: Sequence[Source]) -> bool:
-    return pattern(folder.name) in {pattern(one.name) for one in sources}
+def _is_labelled(source: Source) -> bool:
+    return "%" in source.phases[0].label
+
+
+def _named_like(name: str, sources: Sequence[Source]) -> bool:
+    return pattern(name) in {pattern(one.name) for one in sources}
 
 
 def _holds(folder: Path, sources: Sequence[Source]) -> bool:
@@ -120,12 +139,13 @@ def _holds(folder: Path, sources: Sequence[Source]) -> bool:
 
 
 def _in_order(sources: list[Source], folder: Path) -> list[Source]:
-    """By date where each has its own, or else as the folder lists them."""
-    dates = {one.date for one in sources}
-    if len(dates) == len(sources) and all(date[:1].isdigit() for date in dates):
-        return sorted(sources, key=lambda one: one.date)
+    """By date and time where all have one, or else as the folder lists them. One date for all is an anonymiser's."""
     places = [(), *((path.name,) for path in entries(folder))]
-    return sorted(sources, key=lambda one: places.index(one.path.relative_to(folder).parts[:1]))
+    listed = sorted(sources, key=lambda one: places.index(one.path.relative_to(folder).parts[:1]))
+    if not all(one.date[:1].isdigit() for one in sources):
+        return listed
+    times = {one: first_slices(one.phases[:1])[0].when for one in sources}
+    return sorted(listed, key=times.__getitem__) if len({when[0] for when in times.values()}) > 1 else listed
 
 
 def _files(folder: Path) -> list[Path]:
@@ -137,5 +157,5 @@ def _folders(folder: Path) -> list[Path]:
     return [
         path
         for path in filter(Path.is_dir, entries(folder))
-        if not is_course(path) and (not is_output(path) or is_fraction(path) or (path / "phase_0.nrrd").exists())
+        if not is_course(path) and (not is_output(path) or is_fraction(path) or (path / "phase_1.nrrd").exists())
     ]

@@ -27,7 +27,7 @@ def find_fractions(paths: Sequence[Path]) -> list[Source]:
         sources = [source for path in paths for source in _at(path)]
     if not 0 < len(sources) <= MAX_FRACTIONS:
         raise InputError(f"A course has 1 to {MAX_FRACTIONS} fractions, not {len(sources)}. Choose one patient's.")
-    people = {one.patient_name for source in sources for one in first_slices(source.phases[:1])}
+    people = {one.person for source in sources for one in first_slices(source.phases[:1])}
     named: list[Source] = []
     for source in sources:
         if source.kind == "images":

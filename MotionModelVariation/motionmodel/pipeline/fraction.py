@@ -22,11 +22,13 @@ from motionmodel.io.fraction import (
     write_modes,
     write_phases,
 )
+from motionmodel.io.labels import cycle_of
 from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
+from motionmodel.pipeline.checks import require_own_folder
 from motionmodel.pipeline.computing import computing
-from motionmodel.pipeline.inputs import inputs_record, own_settings, patient_check, settings_record, source_paths
+from motionmodel.pipeline.fingerprints import inputs_record, own_settings, patient_check, settings_record, source_paths
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_in, trust_at
 from motionmodel.registration.quality import folding, pull_back
 from motionmodel.settings import BuildSettings
@@ -41,6 +43,7 @@ def build(source: Source, out: Path, settings: BuildSettings, progress: Progress
     settings = own_settings(source, settings)
     with output_folder(out, "fraction", source_paths(source, settings)) as output:
         write_fraction(output.staging, source, settings, inputs_record(source, settings), progress)
+        require_own_folder([out], [Fraction.open(output.staging).record["inputs"]], out)
     return Fraction.open(out)
 
 
@@ -64,10 +67,10 @@ def write_fraction(
             motion = measuring.from_images(phases, settings, progress.part(0.15, 0.9))
         else:
             motion = measuring.from_fields(source, progress.part(0, 0.5))
+            require_space(folder, motion.phases.grid, len(motion.phases.labels))
         progress(0.9, "Building the model")
         anatomy, mask, record["quality"] = _anatomy_and_quality(motion, source.path)
-        count = len(motion.fields) + 1
-        write_model(folder, motion, anatomy, mask, np.arange(count) / count, record)
+        write_model(folder, motion, anatomy, mask, cycle_of(motion.phases.labels), record)
 
 
 def write_model(
@@ -80,7 +83,6 @@ def write_model(
 ) -> None:
     """Fit the model within the mask, and write it with all that it rests on."""
     grid, fields, inside = motion.phases.grid, motion.fields, mask > 0
-    require_space(folder, grid, len(cycle))
     components = pca.fit(pca.with_reference(pca.inner_products(fields, inside)))
     weights = np.vstack([np.full(len(cycle), 1 / len(cycle)), components.mode_weights])[:, 1:]
     writers = [

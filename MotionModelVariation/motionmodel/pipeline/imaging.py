@@ -13,7 +13,7 @@ from enginekit.progress import Progress
 from motionmodel.io.fraction import Fraction, write_phases, write_scan_record
 from motionmodel.pipeline import measuring, projections, robust
 from motionmodel.pipeline.computing import computing
-from motionmodel.pipeline.inputs import own_settings, settings_record, source_paths
+from motionmodel.pipeline.fingerprints import own_settings, settings_record, source_paths
 from motionmodel.settings import BuildSettings
 from motionmodel.sources import Source
 

@@ -10,9 +10,10 @@ from enginekit.output import output_folder
 from enginekit.progress import Progress
 from enginekit.room import require_memory
 from motionmodel.io.course import Course
-from motionmodel.io.fraction import Fraction
+from motionmodel.io.fraction import Fraction, require_space
 from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Controls, Motion, Phases
+from motionmodel.pipeline.checks import require_own_folder
 from motionmodel.pipeline.fraction import write_model
 from motionmodel.pipeline.sampled import body_on
 from motionmodel.sampling import resample
@@ -29,6 +30,8 @@ def update(course: Course, name: str, out: Path, progress: Progress) -> Fraction
         raise InputError(f"The updated model would hold {count} phases, over {MAX_PHASES}. Start from a recent day.")
     require_memory(np.prod(grid.size, dtype=float) * (16 * count + 48), "Updating the model")
     with output_folder(out, "fraction", [reference.folder, day.folder]) as output:
+        require_space(output.staging, grid, count)
+        require_own_folder([out], [reference.record["inputs"]], out)
         progress(0, f"Adding {name} to the model")
         fields = [*map(reference.field, own), *(_turned(day.field(n), day.grid, grid, transform) for n in added)]
         images = [reference.phase(0)] if reference.has_images else []

@@ -26,7 +26,10 @@ class Measure:
 def decide(
     errors: list[Measure], shift_lps: np.ndarray | None, shift_floor_mm: float | None, tolerance_mm: float
 ) -> tuple[str, str]:
-    """The verdict and its reason. ``shift_lps`` is the tumour's against bone, where it was measured."""
+    """The verdict and its reason.
+
+    ``errors`` are the tumour's, if one was marked, and the lung's. ``shift_lps`` is the tumour's against bone.
+    """
     limit, shifts, moved = f"the {tolerance_mm:g} mm tolerance", [], ""
     if shift_lps is not None:
         shifts = [Measure("the baseline shift", float(np.linalg.norm(shift_lps)), shift_floor_mm)]
@@ -40,6 +43,8 @@ def decide(
     if moved:
         return "shift", f"{moved.lstrip()} The model holds: {_listed(errors)}, within {limit}."
     unchecked = "" if shifts else " The tumour's baseline was not checked."
+    if len(errors) == 1:
+        unchecked = " No tumour was marked, so its motion and baseline were not checked."
     return "reuse", f"The model holds: {_listed(errors + shifts)}, within {limit}.{unchecked}"
 
 

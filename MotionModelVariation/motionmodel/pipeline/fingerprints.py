@@ -73,9 +73,21 @@ def course_fingerprint(
     """None where a fraction was built elsewhere: its files may have been changed since."""
     if any(source.kind == "built" for source in sources):
         return None
-    marked = tumour and [asdict(tumour.grid), hashlib.sha256(tumour.mask.tobytes()).hexdigest()]
+    marked = tumour and [
+        asdict(tumour.grid),
+        hashlib.sha256(tumour.mask.tobytes()).hexdigest(),
+        tumour.kind,
+        tumour.series_uid,
+    ]
     fractions = [(name, record["fingerprint"]) for name, record in inputs.items()]
     return _digest_of([fractions, marked, asdict(replace(settings, tumour=None))])
+
+
+def is_result_of(source: Source, sources: Sequence[Source], inputs: Mapping[str, dict[str, Any]]) -> bool:
+    """Whether a model that lies in a course's folder was made from that course's scans, and so is no day of its own."""
+    scans = {inputs[one.name]["sha256"] for one in sources if one.kind != "built"}
+    own = inputs[source.name]
+    return source.incidental and any(part.get("sha256") in scans for part in own.get("pooled", [own]))
 
 
 def patient_check(patient_id: str) -> str:

@@ -1,1 +1,0 @@
-from enginekit.images import *  # noqa: F403
