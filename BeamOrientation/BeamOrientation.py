@@ -17,7 +17,7 @@ class BeamOrientation(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Beam Orientation")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Radiotherapy")]
-        parent.dependencies = ["Markups", "MotionModelVariation", "Plots", "Segmentations", "Tables", "Texts"]
+        parent.dependencies = ["MotionModelVariation"]
         parent.contributors = ["MotionModelVariation contributors"]
         parent.helpText = _(
             "Suggests gantry and couch angles for intracranial radiosurgery, from an optimiser or from neural networks "

@@ -20,7 +20,17 @@ class MotionModelVariation(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = _("Motion Model Variation")
         parent.categories = [translate("qSlicerAbstractCoreModule", "Radiotherapy")]
-        parent.dependencies = ["Markups", "Plots", "SampleData", "Segmentations", "Sequences", "Tables", "Texts"]
+        parent.dependencies = [
+            "Cameras",
+            "Colors",
+            "Markups",
+            "Plots",
+            "SampleData",
+            "Segmentations",
+            "Sequences",
+            "Tables",
+            "Texts",
+        ]
         parent.contributors = ["MotionModelVariation contributors"]
         parent.helpText = _(
             "Builds a model of breathing motion from each day's 4D CT or cone-beam scan, and says whether the first "

@@ -31,12 +31,13 @@ def _chart(record: dict[str, Any], title: str, keys: list[str], shown: str, othe
         return doses[min(np.count_nonzero(np.greater(percents, VISIBLE_PERCENT)), len(doses) - 1)]
 
     series = [Series(names[key], doses, curves[shown][key], "line", rgb(colour_of(key))) for key in keys]
+    top_gy = max((reach_gy(one.y) for one in series), default=doses[-1])
     if keys:
         key = max(keys, key=lambda one: reach_gy(curves[shown][one]))
         series.append(Series(f"{names[key]}, {other}", doses, curves[other][key], "dashed", rgb(colour_of(key))))
     chart = chart_node(title.format(plan=shown), _("Dose (Gy)"), _("Volume (%)"), series)
     chart.SetXAxisRangeAuto(False)
-    chart.SetXAxisRange(0, LEGEND_ROOM * max((reach_gy(one.y) for one in series), default=doses[-1]))
+    chart.SetXAxisRange(0, LEGEND_ROOM * top_gy)
     chart.SetYAxisRangeAuto(False)
     chart.SetYAxisRange(0, 104)
     return chart

@@ -54,9 +54,9 @@ class BeamOrientationLogic(JobLogic[State, Results]):
 
     def use_segmentation(self, node: Any) -> Job:
         """Take a patient's structures from a segmentation in the scene."""
-        yield Step(_("Reading the structures"))
         with scratch_folder() as scratch:
-            found = yield from ENGINE.call("inspect", scene_inputs.write_segmentation(node, scratch))
+            files = yield from scene_inputs.write_segmentation(node, scratch)
+            found = yield from ENGINE.call("inspect", *files)
         self._start_patient(found, [], node)
 
     def load_sample(self) -> Job:
@@ -76,7 +76,7 @@ class BeamOrientationLogic(JobLogic[State, Results]):
         inputs = self._inputs()
         yield Step(_("Reading the structures"))
         with scratch_folder() as scratch:
-            files = choices.files or [str(scene_inputs.write_segmentation(segmentation, scratch))]
+            files = choices.files or (yield from scene_inputs.write_segmentation(segmentation, scratch))
             options = [*choices.lesion_options(), *choices.setting_options(), self._limits(scratch)]
             if ct:
                 options.append(f"--ct={scene_inputs.write_ct(ct, scratch)}")
@@ -150,7 +150,7 @@ class BeamOrientationLogic(JobLogic[State, Results]):
     def _start_patient(self, found: dict[str, Any], files: list[str], segmentation: Any) -> None:
         """Nothing that belongs to the last patient stays."""
         if not found["structures"]:
-            raise InputError(_("{path} holds no structures. Choose an RTSTRUCT.").format(path=files[0]))
+            raise InputError(_("{path} holds no structures. Choose an RTSTRUCT.").format(path=", ".join(files)))
         with slicer.util.NodeModify(self.state.node):
             self._replace_results(None)
             self.state.refer("segmentation", segmentation)

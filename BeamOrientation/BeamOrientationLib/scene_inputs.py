@@ -7,29 +7,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import slicer
 from slicer.i18n import tr as _
 from vtk.util.numpy_support import vtk_to_numpy
 
 from enginekit.errors import InputError
+from SlicerJobsLib import segments
 from SlicerJobsLib.images import Image
+from SlicerJobsLib.jobs import Job, Step
 from SlicerJobsLib.nodes import to_world
 from SlicerJobsLib.stamps import until_modified
 
 
-def write_segmentation(node: Any, folder: Path) -> Path:
-    """A copy is written, so the user's node keeps its transform, representation and file."""
-    copy, path = slicer.vtkMRMLSegmentationNode(), folder / "segmentation.seg.nrrd"
-    copy.GetSegmentation().DeepCopy(node.GetSegmentation())
-    if not copy.GetSegmentation().GetNumberOfSegments():
-        raise InputError(_("{name} has no segments. Draw the target and the organs first.").format(name=node.GetName()))
-    if transform := node.GetParentTransformNode():
-        copy.ApplyTransform(to_world(transform))
-    storage = slicer.vtkMRMLSegmentationStorageNode()
-    storage.SetFileName(str(path))
-    if not (copy.SetSourceRepresentationToBinaryLabelmap() and storage.WriteData(copy)):
-        raise InputError(_("Could not write {path}. Check the free disk space.").format(path=path))
-    return path
+def write_segmentation(node: Any, folder: Path) -> Job:
+    """Returns a file for each segment that is not empty."""
+    paths, names = [], segments.names(node)
+    for number, (segment_id, name) in enumerate(names.items()):
+        yield Step(_("Reading the structures"), number / len(names))
+        if mask := segments.mask_of(node, segment_id):
+            paths.append(folder / f"segment-{number + 1}.seg.nrrd")
+            mask.write(paths[-1], Segment0_Name=name)
+    if not paths:
+        raise InputError(_("{name} is empty. Draw the target and the organs first.").format(name=node.GetName()))
+    return paths
 
 
 def write_ct(node: Any, folder: Path) -> Path:

@@ -44,6 +44,8 @@ class StructuresSection(Section):
         ui.ctSelector.setCurrentNode(state.reference("ct"))
         offer(ui.targetBox, names, choices.target)
         ui.doseBox.value = choices.dose_gy
+        if not names:
+            ui.structuresSection.collapsed = False
         for role, box in self.organ_boxes.items():
             offer(box, {"": _("None")} | names, organs.get(role, ""))
         offer(ui.avoidBox, {"": _("None")} | names, choices.avoid)
@@ -87,7 +89,7 @@ class BeamsSection(Section):
         self.on_choice(ui.machineBox, change, "machine")
         ui.limitsTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         self.on(ui.limitsTable, EDITED, lambda: _take_angles(ui.limitsTable, lambda rows: change(limits=rows)))
-        self.on(ui.suggestButton, CLICKED, lambda: logic.runner.start(logic.suggest()))
+        self.on(ui.suggestButton, CLICKED, lambda: logic.runner.start(self._suggest()))
 
     def draw(self) -> None:
         ui, choices = self.ui, self.logic.state.choices
@@ -103,6 +105,12 @@ class BeamsSection(Section):
         offer(ui.machineBox, {name: name.capitalize() for name in MACHINES}, choices.machine)
         _show_angles(ui.limitsTable, choices.limits, editable=True)
         ui.suggestButton.enabled = bool(choices.target)
+
+    def _suggest(self) -> Job:
+        yield from self.logic.suggest()
+        # Otherwise the results would lie below the window's edge.
+        self.ui.structuresSection.collapsed = self.ui.advancedGroup.collapsed = True
+        self.ui.resultsSection.collapsed = False
 
     def _take(self, name: str) -> None:
         box = self._numbers[name][0]

@@ -75,13 +75,12 @@ def load_phases(day: Day) -> Job:
         read_into(sequence.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), str(n)), folder / f"phase_{n}.nrrd")
     day.results.keep(day.role("Phases"), slicer.mrmlScene.AddNode(sequence))
     browser = day.add("Browser", "vtkMRMLSequenceBrowserNode", _("breathing"))
-    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
-    automatic = browser.GetProxyNode(sequence)
-    browser.AddProxyNode(day.get("Image"), sequence, False)
-    if automatic and automatic.GetScene():
-        slicer.mrmlScene.RemoveNode(automatic)
-    browser.SetOverwriteProxyName(sequence, False)
-    browser.SetPlaybackRateFps(count / CYCLE_S)
+    # Told of one change at a time, the Sequences module would make a proxy of its own, and copy the image at each.
+    with slicer.util.NodeModify(browser):
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        browser.AddProxyNode(day.get("Image"), sequence, False)
+        browser.SetOverwriteProxyName(sequence, False)
+        browser.SetPlaybackRateFps(count / CYCLE_S)
 
 
 def grey_window(volume: Any) -> None:

@@ -1,6 +1,5 @@
 """Fractions that are sequences and volumes in the scene, and the course file that hands all fractions to the engine."""
 
-import hashlib
 import json
 import re
 import uuid
@@ -100,12 +99,8 @@ def _export(state: State, fraction: Fraction, phase: Phase, folder: Path) -> Pat
     if not volume or not volume.GetImageData():
         message = _("{name}: phase {label} is no longer in the scene. Remove the fraction, and add it again.")
         raise InputError(message.format(name=fraction.name, label=phase.label))
-    image = Image.of_volume(volume, transform)
-    # Named by content, so that the engine reuses a fraction exactly when its images are unchanged.
-    digest = hashlib.sha256(image.ijk_to_ras.tobytes())
-    digest.update(image.array.data)
-    path = folder / f"{digest.hexdigest()[:24]}.nrrd"
-    image.write(path)
+    path = folder / f"{uuid.uuid4().hex[:8]}.nrrd"
+    Image.of_volume(volume, transform).write(path)
     return path
 
 

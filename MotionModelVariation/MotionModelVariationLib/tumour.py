@@ -14,6 +14,7 @@ from enginekit.grid import moved
 from MotionModelVariationLib.state import State
 from SlicerJobsLib.images import LPS_TO_RAS, Image
 from SlicerJobsLib.nodes import savable, to_world
+from SlicerJobsLib.segments import mask_of, names
 
 ROI = "vtkMRMLMarkupsROINode"
 COLOUR = (1.0, 0.35, 0.75)
@@ -90,10 +91,7 @@ def segment_of(mask: Image, name: str, colour: Sequence[float]) -> Any:
 
 def segments(node: Any) -> dict[str, str]:
     """Names by id. An ROI has none."""
-    if not node or node.IsA(ROI):
-        return {}
-    segmentation = node.GetSegmentation()
-    return {one: segmentation.GetSegment(one).GetName() for one in segmentation.GetSegmentIDs()}
+    return names(node) if node and not node.IsA(ROI) else {}
 
 
 def write(state: State, folder: Path) -> Path:
@@ -104,7 +102,9 @@ def write(state: State, folder: Path) -> Path:
     if not node.IsA(ROI):
         if state.segment_id not in segments(node):
             raise InputError(_("Choose the segment of {name} that is the tumour.").format(name=node.GetName()))
-        mask = Image.of_segment(node, state.segment_id).cropped()
+        if (mask := mask_of(node, state.segment_id)) is None:
+            message = _("The segment {name} is empty. Draw it, or choose another.")
+            raise InputError(message.format(name=segments(node)[state.segment_id]))
         mask.write(folder / "tumour.nrrd")
         return folder / "tumour.nrrd"
     box = _box_to_world(node)
@@ -132,13 +132,9 @@ def outline(state: State) -> list[float]:
     node = state.tumour
     if node and node.IsA(ROI):
         return _box_to_world(node)[:3, ::-1].T.ravel().tolist()
-    if state.segment_id not in segments(node):
+    if state.segment_id not in segments(node) or (mask := mask_of(node, state.segment_id)) is None:
         return []
-    try:
-        mask = Image.of_segment(node, state.segment_id)
-    except InputError:
-        return []
-    inside = mask.cropped().points
+    inside = mask.points
     return [*inside.mean(0).tolist(), len(inside)]
 
 

@@ -9,10 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from slicer.i18n import tr as _
 from vtk.util.numpy_support import get_vtk_array_type, numpy_to_vtk, vtk_to_numpy
 
-from enginekit.errors import InputError
 from enginekit.grid import Grid, moved
 from enginekit.nrrd import TYPES, writing_nrrd
 from SlicerJobsLib.nodes import to_world
@@ -47,29 +45,14 @@ class Image:
         matrix = vtk.vtkMatrix4x4()
         volume.GetIJKToRASMatrix(matrix)
         placed.SetGeometryFromImageToWorldMatrix(matrix)
+        return cls.of_oriented(placed, transform)
+
+    @classmethod
+    def of_oriented(cls, image: Any, transform: Any = None, interpolate: bool = True) -> "Image":
+        """It shares the voxels of a vtkOrientedImageData. A transform node first moves or warps that, in place."""
         if transform:
-            outside = [placed.GetScalarRange()[0]] * 4
-            resample = slicer.vtkOrientedImageDataResample
-            resample.TransformOrientedImage(placed, to_world(transform), False, False, True, outside)
-        return cls.of_oriented(placed)
-
-    @classmethod
-    def of_segment(cls, segmentation: Any, segment_id: str) -> "Image":
-        """A segment as a uint8 mask, as it lies in the world."""
-        labels = slicer.vtkOrientedImageData()
-        segmentation.CreateBinaryLabelmapRepresentation()
-        slicer.vtkSlicerSegmentationsModuleLogic.GetSegmentBinaryLabelmapRepresentation(
-            segmentation, segment_id, labels
-        )
-        if labels.IsEmpty() or labels.GetScalarRange()[1] <= 0:
-            name = segmentation.GetSegmentation().GetSegment(segment_id).GetName()
-            raise InputError(_("The segment {name} is empty. Draw it, or choose another.").format(name=name))
-        image = cls.of_oriented(labels)
-        return cls((image.array > 0).astype(np.uint8), image.ijk_to_ras)
-
-    @classmethod
-    def of_oriented(cls, image: Any) -> "Image":
-        """It shares the voxels of a vtkOrientedImageData."""
+            outside, resample = [image.GetScalarRange()[0]] * 4, slicer.vtkOrientedImageDataResample
+            resample.TransformOrientedImage(image, to_world(transform), False, False, interpolate, outside)
         matrix = vtk.vtkMatrix4x4()
         image.GetImageToWorldMatrix(matrix)
         array = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
@@ -80,7 +63,7 @@ class Image:
         """[n, 3] RAS centres of the voxels that are not zero."""
         return moved(self.ijk_to_ras, np.argwhere(self.array)[:, ::-1])
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, **tags: str) -> None:
         """An image that a transform has sheared is resampled, since the engines need axes at right angles."""
         ijk_to_lps = LPS_TO_RAS @ self.ijk_to_ras
         spacing = np.linalg.norm(ijk_to_lps[:3, :3], axis=0)
@@ -93,7 +76,7 @@ class Image:
             kind = sitk.sitkNearestNeighbor if array.itemsize == 1 else sitk.sitkLinear
             place = grid.origin_lps, grid.spacing_mm, grid.direction, float(array.min())
             array = sitk.GetArrayFromImage(sitk.Resample(sheared, grid.size, sitk.Transform(), kind, *place))
-        with writing_nrrd(path, grid, array.dtype) as file:
+        with writing_nrrd(path, grid, array.dtype, tags=tags) as file:
             file.write(np.ascontiguousarray(array).data)
 
     def thinned(self, most: int) -> "Image":

@@ -84,7 +84,12 @@ def to_world(transform_node: Any) -> Any:
 
 
 def set_window(volume: Any, lowest: float, highest: float) -> None:
-    volume.CreateDefaultDisplayNodes()
+    if not volume.GetDisplayNode():
+        # The default display node would first spend a long time on a window of its own.
+        display = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeDisplayNode")
+        display.SetAutoWindowLevel(False)
+        display.SetDefaultColorMap()
+        volume.SetAndObserveDisplayNodeID(display.GetID())
     volume.GetDisplayNode().SetAutoWindowLevel(False)
     volume.GetDisplayNode().SetWindowLevelMinMax(lowest, highest)
 

@@ -113,8 +113,9 @@ def test_a_scene_of_format_version_1_opens_and_its_organs_fill_their_histogram(a
     press(app, ui.csvButton, tmp_path / "beams.csv")
     assert shown_beams(ui)[:2] == beams_in(tmp_path / "beams.csv")[:2].tolist() == [[35, 285], [70, 285]]
     app.choose(ui.planBox, "template")
+    app.choose(ui.planBox, "optimiser")
     chart = slicer.mrmlScene.GetSingletonNode("BeamsOrganPlot", "vtkMRMLPlotViewNode").GetPlotChartNode()
-    row = widget.logic.results.record["comparison"][1]
+    row = widget.logic.results.record["comparison"][0]
     hottest_gy = max(row[f"{organ}_max_percent"] for organ in ORGANS) / 100 * ui.doseBox.value
     assert chart.GetNumberOfPlotSeriesNodes() == len(ORGANS) + 1
     assert 0.5 < hottest_gy / chart.GetXAxisRange()[1] < 1

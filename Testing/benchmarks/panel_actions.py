@@ -1,49 +1,42 @@
-"""Time the panel's actions, drawing included, on a usual course and on two of ten times the size.
+"""Time the motion panel's actions, drawing included, on a usual course and on two of ten times the size.
 
-    xvfb-run -a python Testing/benchmarks/panel_actions.py
+    xvfb-run -a python Testing/benchmarks/panel_actions.py SCRATCH
 
-The courses are the phantom's results, resampled and repeated: the panel's work depends on their size alone.
+The courses are the phantom's results, resampled and repeated: the panel's work depends on their size alone. They are
+kept in SCRATCH, 2.5 GB, for the next run.
 """
 
 import json
 import os
-import resource
 import shutil
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from itertools import count
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
+from panel_timing import ENTRIES, Stopwatch, print_table
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-import host
-from panel.user import MODULE, User, motionmodel
+from enginekit.grid import Grid
+from enginekit.images import write_image
+from panel.user import User, motionmodel
 
 SIZES = {
     "3 × 6 × 135×132×135": (3, 6, (135, 132, 135)),
     "30 × 6 × 135×132×135": (30, 6, (135, 132, 135)),
     "3 × 10 × 512×512×150": (3, 10, (512, 512, 150)),
 }
-SECOND_MODULE = MODULE.parents[1] / "BeamOrientation" / "BeamOrientation.py"
-REPEATS = 7
 
 
 def resample(source, target, size):
     image = sitk.ReadImage(source)
-    spacing = np.multiply(image.GetSpacing(), image.GetSize()) / size
+    spacing = [mm * old / new for mm, old, new in zip(image.GetSpacing(), image.GetSize(), size)]
+    place = image.GetOrigin(), spacing, image.GetDirection()
+    image = sitk.Resample(image, size, sitk.Transform(), sitk.sitkNearestNeighbor, *place)
     target.parent.mkdir(parents=True, exist_ok=True)
-    grid = image.GetOrigin(), spacing.tolist(), image.GetDirection()
-    sitk.WriteImage(sitk.Resample(image, size, sitk.Transform(), sitk.sitkNearestNeighbor, *grid), target)
+    write_image(target, sitk.GetArrayViewFromImage(image), Grid.of(image))
 
 
 def enlarge(results, out, fractions, phases, size):
-    """Every fraction is the last one's files, linked."""
+    """Every fraction is the last one's files, linked. Empty files stand for the slices of its DICOM export."""
     shutil.copytree(results, out, ignore=shutil.ignore_patterns("fractions", "maps"))
     for name in ("mask", "phase_0", "mode_1", "mode_2", "mode_3"):
         resample(results / "fractions" / "day3" / f"{name}.nrrd", out / "fractions" / "day1" / f"{name}.nrrd", size)
@@ -62,62 +55,79 @@ def enlarge(results, out, fractions, phases, size):
     for rows in course["tables"].values():
         rows += [row | {"fraction": name} for name in names[3:] for row in rows if row["fraction"] == "day3"]
     (out / "course.json").write_text(json.dumps(course))
+    for folder in (out / "export" / name / str(n) for name in names for n in range(phases)):
+        folder.mkdir(parents=True)
+        for n in range(size[2]):
+            (folder / f"CT.{n}.dcm").touch()
 
 
-def seconds(app, action):
-    start = time.perf_counter()
-    action()
-    app.show()
-    return time.perf_counter() - start
-
-
-def time_actions(folder):
-    app = host.start()
-    app.show()
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    times = {"Slicer's start": seconds(app, lambda: [app.load(path) for path in (MODULE, SECOND_MODULE)])}
-    times["Open the module"] = seconds(app, lambda: app.open(MODULE))
-    user, turn = User(app), count()
-    times["Load the results"] = seconds(app, lambda: user.press("open", folder))
-    times["Memory added (GB)"] = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory) / 2**20
-    times["Play (first time)"] = seconds(app, lambda: (user.press("play"), user.press("play")))
-    node = user.view("RightCoronal").mrmlSliceNode()
-    repeated = {
-        "Next phase": lambda n: user.ui.phaseSlider.setValue(n % 5 + 1),
-        "Mode slider": lambda n: user.panel.motion.sliders[0][1].setValue(n % 5 / 2),
-        "Scroll a slice": lambda n: node.SetSliceOffset(n % 5),
+def time_results(watch, user, folder):
+    ui, app = user.ui, watch.app
+    watch.once("Load the results", lambda: user.start("open", folder))
+    files = [path for path in folder.glob("[fm]*/*/*.nrrd") if not path.match("phase_[1-9]*")]
+    watch.once("SimpleITK only reading those files", lambda: all(sitk.ReadImage(path).GetSize() for path in files))
+    watch.once("Play, the first time", lambda: user.start("play"))
+    user.start("play")
+    node, fractions = user.view("RightCoronal").mrmlSliceNode(), user.choices("fraction")
+    for title, action in {
+        "Next phase": lambda n: ui.phaseSlider.setValue(n),
+        "Mode slider": lambda n: user.panel.motion.sliders[0][1].setValue(n / 2),
+        "Scroll a slice": lambda n: node.SetSliceOffset(n),
         "Switch mode": lambda n: user.choose("mode", f"Mode {n % 3 + 1}"),
-        "Switch fraction": lambda n: user.choose("fraction", user.choices("fraction")[n % user.ui.fractionBox.count]),
-        "Switch plot": lambda n: user.choose("plot", user.choices("plot")[n % 7]),
-        "Switch table": lambda n: user.choose("table", user.choices("table")[n % 7]),
-        "Unexplained motion": lambda n: app.click(user.ui.unexplainedCheck),
-        "Redraw with no change": lambda n: app.window.update(),
-    }
-    for name, action in repeated.items():
-        each = [seconds(app, lambda action=action: action(next(turn))) for _ in range(REPEATS)]
-        times[name] = statistics.median(each)
-        times[f"{name}, slowest"] = max(each) if name in ("Switch mode", "Switch fraction") else None
-    times["Export envelope"] = seconds(app, lambda: user.press("envelope"))
-    times["Export report"] = seconds(app, lambda: user.press("report", app.folder / "report.html"))
-    assert not app.problems, app.problems
-    print(json.dumps({name: value for name, value in times.items() if value is not None}))
+        "Switch fraction": lambda n: user.choose("fraction", fractions[n % len(fractions)]),
+        "Switch plot": lambda n: user.choose("plot", user.choices("plot")[n]),
+        "Switch table": lambda n: user.choose("table", user.choices("table")[n]),
+        "Unexplained motion": lambda n: app.click(ui.unexplainedCheck),
+        "Switch views": lambda n: user.choose("layout", user.choices("layout")[(n - 1) % 4]),
+    }.items():
+        watch.repeated(title, action)
+    watch.once("Export envelope", lambda: user.start("envelope"))
+    watch.once("Export report", lambda: user.start("report", app.folder / "report.html"))
 
 
-def main():
-    with tempfile.TemporaryDirectory() as temporary:
-        folder, columns = Path(temporary), []
-        motionmodel("sample", "--images", "--small", "--out", folder / "sample")
-        tumour = folder / "sample" / "tumour.mrk.json"
-        motionmodel("run", folder / "sample" / "course", "--tumour", tumour, "--out", folder / "results")
-        for size in SIZES.values():
-            enlarge(folder / "results", folder / "large", *size)
-            output = subprocess.check_output([sys.executable, __file__, folder / "large"])
-            columns.append(json.loads(output.splitlines()[-1]))
-            shutil.rmtree(folder / "large")
-    print("| Seconds |", " | ".join(SIZES), "|\n|---|" + "---|" * len(SIZES))
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name]:.2f}" for column in columns), "|")
+def time_inputs(watch, user, folder):
+    import slicer
+
+    from MotionModelVariationLib.fractions import Fraction, Phase
+    from MotionModelVariationLib.scene_inputs import write_course
+    from MotionModelVariationLib.tumour import new_roi
+
+    ui, logic, day = user.ui, user.logic, user.logic.results.days[-1]
+    watch.once("Show reference image", lambda: user.start("preview"))
+    logic.add_nodes([day.get("Phases")])
+    from_scene = write_course(logic.state, logic.state.fractions[-1:], Path(slicer.app.temporaryPath))
+    watch.once("Hand a sequence to the engine", lambda: logic.runner.start(from_scene))
+
+    def phases(day):
+        return tuple(Phase(phase.name, [*map(str, phase.iterdir())]) for phase in day.iterdir())
+
+    listed = tuple(Fraction(day.name, "images", str(day), phases(day)) for day in (folder / "export").iterdir())
+    watch.once("List the DICOM fractions", lambda: setattr(logic.state, "fractions", listed))
+    watch.repeated("Select a fraction", lambda n: ui.fractionTable.selectRow(n % 3))
+    watch.repeated("Rename a fraction", lambda n: ui.fractionTable.item(2, 0).setText(f"Day {n}"))
+    watch.repeated("Change a setting", lambda n: ui.toleranceBox.setValue(n))
+    roi = logic.state.tumour = new_roi()
+    watch.repeated("Drag the ROI", lambda n: roi.SetSize(20 + n, 20, 20))
+    logic.results.record["inputs"] = logic._inputs()
+    watch.repeated("Come back, and check the files", lambda n: watch.app.come_back())
+
+
+def main(scratch):
+    folders = {title: scratch / f"course-{n}" for n, title in enumerate(SIZES)}
+    if not scratch.exists():
+        motionmodel("sample", "--images", "--small", "--out", scratch / "sample")
+        tumour = scratch / "sample" / "tumour.mrk.json"
+        motionmodel("run", scratch / "sample" / "course", "--tumour", tumour, "--out", scratch / "results")
+        for title, size in SIZES.items():
+            enlarge(scratch / "results", folders[title], *size)
+    print_table(__file__, folders)
 
 
 if __name__ == "__main__":
-    time_actions(sys.argv[1]) if sys.argv[1:] else main()
+    if sys.argv[1] == "--time":
+        stopwatch = Stopwatch(ENTRIES[0])
+        for part in (time_results, time_inputs):
+            part(stopwatch, User(stopwatch.app, opened=True), Path(sys.argv[2]))
+        stopwatch.finish()
+    else:
+        main(Path(sys.argv[1]).resolve())

@@ -115,6 +115,8 @@ def test_a_large_course_reads_phases_only_when_played(user, computed, tmp_path, 
     assert not user.logic.day.get("Browser")
     user.press("play")
     assert user.logic.day.get("Phases").GetNumberOfDataNodes() == 6 and user.ui.playButton.checked
+    volumes = user.logic.results.node.GetScene().GetNodesByClass("vtkMRMLScalarVolumeNode")
+    assert not [one for one in volumes if "phases" in one.GetName()], "the day's image should be the only proxy"
     user.choose("fraction", "day2")
     shutil.rmtree(tmp_path / "results")
     user.press("play", fails=True)
@@ -127,6 +129,10 @@ def test_the_unexplained_map_lights_the_day_that_changed(viewer):
     changed = viewer.coloured("RightCoronal")
     viewer.choose("fraction", "day2")
     assert changed > viewer.coloured("RightCoronal") + 3000
+    pixels = viewer.pixels("RightCoronal")
+    assert np.count_nonzero(np.ptp(pixels[:, :50], axis=2) > 40) > 500, "its legend should stand at the left edge"
+    viewer.app.click(viewer.ui.unexplainedCheck)
+    assert not (np.ptp(viewer.pixels("RightCoronal")[:, :50], axis=2) > 40).any()
 
 
 def test_tables_and_plots_hold_the_figures_of_the_csv_files(viewer, computed):

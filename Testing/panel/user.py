@@ -17,9 +17,10 @@ def motionmodel(*arguments):
 
 
 class User:
-    def __init__(self, app):
+    def __init__(self, app, opened=False):
         self.app = app
-        app.open(MODULE)
+        if not opened:
+            app.open(MODULE)
 
     @property
     def panel(self):

@@ -63,6 +63,7 @@ class Display:
             top_mm = legend_top_mm(max(longest, default=0))
             for side, day in days.items():
                 self._show_day(side, day, view, top_mm)
+            self._update_overlay_legends()
             if node := view_node(layouts.SHROUD, SLICE_VIEW):
                 shroud.show(days[RIGHT], node, self._framing)
             if node := view_node(layouts.PLOT, PLOT_VIEW):
@@ -120,6 +121,12 @@ class Display:
             display.SetThreshold(tolerance_mm / 2, 1e6)
             display.SetApplyThreshold(True)
         legend(display, _("Unexplained (mm)"), 2 * tolerance_mm, right=False)
+
+    def _update_overlay_legends(self) -> None:
+        """A volume's legend notices which views show the volume only when the legend itself changes."""
+        for volume in filter(None, (day.get("Unexplained") for day in self.results.days)):
+            if node := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume):
+                node.Modified()
 
     def _show_flat_arrows(self, node: Any, arrows: Arrows | None) -> None:
         model = model_in(self.results, f"arrows{node.GetLayoutName()}", _("Arrows"), [node], flat=True)
