@@ -32,15 +32,6 @@ class Canvas(QtWidgets.QWidget):
         self._renderer = vtk.vtkRenderer()
         self._window.AddRenderer(self._renderer)
 
-    def renderWindow(self):
-        return self._window
-
-    def scheduleRender(self):
-        self.update()
-
-    def forceRender(self):
-        self._window.Render()
-
     def _manage(self, factory, names, node):
         factory.SetMRMLApplicationLogic(slicer.app.applicationLogic())
         for name in names.split():
@@ -123,12 +114,6 @@ class qMRMLThreeDView(Canvas):
         self._style.SetDisplayableManagers(self._managers)
         self._style.SetInteractor(self._interactor)
 
-    def cameraNode(self):
-        return slicer.modules.cameras.logic().GetViewActiveCameraNode(self._node)
-
-    def resetFocalPoint(self):
-        self._renderer.ResetCamera()
-
 
 class qMRMLPlotView(Canvas):
     """Draws with vtkChartXY, as the real one does, and skips a series that the real one would skip."""
@@ -141,9 +126,6 @@ class qMRMLPlotView(Canvas):
         self._renderer.AddActor(actor)
         self._renderer.SetBackground(1, 1, 1)
         node.AddObserver("ModifiedEvent", lambda *_: self.update())
-
-    def fitToContent(self):
-        self.update()
 
     def paintEvent(self, event):
         self._chart.ClearPlots()
@@ -264,30 +246,12 @@ class qMRMLThreeDWidget(ViewWidget):
         slicer.app.applicationLogic().GetViewLogics().AddItem(logic)
         super().__init__(node, qMRMLThreeDView(node))
 
-    def threeDView(self):
-        return self._view
-
-    def mrmlViewNode(self):
-        return self._node
-
 
 class qMRMLPlotWidget(ViewWidget):
     def __init__(self, node):
         super().__init__(node, qMRMLPlotView(node))
 
-    def plotView(self):
-        return self._view
-
-    def mrmlPlotViewNode(self):
-        return self._node
-
 
 class qMRMLTableWidget(ViewWidget):
     def __init__(self, node):
         super().__init__(node, qMRMLTableView(node))
-
-    def tableView(self):
-        return self._view
-
-    def mrmlTableViewNode(self):
-        return self._node
