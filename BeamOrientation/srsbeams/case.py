@@ -13,8 +13,8 @@ from srsbeams.solids import Solid, Volume, box_cc, spread_points
 MOST_TRIES = 2_000_000
 MOST_SURFACE_POINTS = 6000
 CRANIUM_MM = 130
-CASE_BYTES = 300e6
-"""What planning one lesion adds to the memory of the process, at most."""
+CASE_BYTES = 400e6
+"""What planning one lesion adds to the memory of the process."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Head:
     @cached_property
     def skin_lps(self) -> np.ndarray:
         """Both ends of every row of voxels. They span the head from any side."""
-        return np.asfortranarray(self.density.points_where(self.inside ^ np.roll(self.inside, 1, axis=2)))
+        return np.asfortranarray(self.density.points_where(np.diff(self.inside, axis=2, prepend=False, append=False)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,6 +57,13 @@ def test_the_coarse_part_of_the_tables_follows_the_formula():
     assert dose_of(field, np.outer(across, [1, 0, 0])) == pytest.approx(wanted, rel=0.02, abs=0.0015)
 
 
+def test_a_body_that_is_wider_than_its_grid_has_a_dose():
+    wide = tank()
+    wide.density.array[:, 1:-1] = 1
+    doses = [dose_of(square_field(head, (0, 60, 0), (0, 0), 10, "artiste"), (0, 0, 0)) for head in (wide, tank())]
+    assert doses[0] == pytest.approx(doses[1])
+
+
 def test_dense_matter_counts_as_more_water():
     water, bone = tank(), tank()
     bone.density.array[:, 1:11] *= 2
