@@ -18,6 +18,7 @@ from motionmodel.cbct import export as exports
 from motionmodel.cbct import recording
 from motionmodel.cbct.readers import xmlfile
 from motionmodel.cbct.readers.reading import open_recording
+from motionmodel.pipeline import projections
 from motionmodel.pipeline.projections import prepare
 from motionmodel.settings import BuildSettings
 
@@ -215,6 +216,15 @@ def test_limits(unread, export, monkeypatch):
     refused(export, "60000 × 60000 pixels; a side may have 24 to 4096")
     monkeypatch.setattr(recording, "MAX_FRAMES", 199)
     refused(export, "has 200 frames; a scan may have up to 199")
+
+
+def test_the_memory_that_is_asked_for_depends_on_the_job(original, monkeypatch):
+    asked = []
+    monkeypatch.setattr(projections, "require_memory", lambda needed_bytes, _: asked.append(needed_bytes))
+    for method, motion in (("paper", False), ("paper", True), ("robust", True)):
+        scan = prepare(original, replace(COARSE, method=method, spacing_mm=2), motion=motion)
+    image_bytes = 4 * np.prod(scan.grid.size)
+    assert asked[0] > 4 * image_bytes and min(asked[1:]) > asked[0] + 3 * 3 * image_bytes
 
 
 def test_an_empty_bin(tmp_path, orbit):

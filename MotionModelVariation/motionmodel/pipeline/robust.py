@@ -10,6 +10,7 @@ from motionmodel.cbct.fit import slabs
 from motionmodel.cbct.fit.outline import Outline, find_outline
 from motionmodel.cbct.fit.views import Views, merge, split_bins
 from motionmodel.cbct.geometry import grid_axes_mm
+from motionmodel.cbct.sizes import PITCH_VOXELS, view_pitch_mm
 from motionmodel.motion import Controls, Motion, Phases
 from motionmodel.pipeline.projections import SortedScan, as_phases, reconstruct
 from motionmodel.pipeline.robust_fit import Fit, Level, fit_views
@@ -26,8 +27,6 @@ LEVELS = (
 )
 CONTROL_LEVELS = LEVELS[:2]
 CONTROL_SPACING_MM = 6.0
-PITCH_VOXELS = 0.75
-"""The pixels of the views that make the images, at the isocentre."""
 
 
 def from_projections(scan: SortedScan, settings: BuildSettings, progress: Progress = SILENT) -> Motion:
@@ -58,7 +57,7 @@ def _fitted(scan: SortedScan, progress: Progress) -> tuple[Views, Outline, Fit]:
     progress(0, "Finding the patient's outline")
     spacing_mm = scan.grid.spacing_mm[0]
     states = split_bins(scan.bins, scan.cycles.amplitude)
-    views = merge(scan.frames, scan.geometry, scan.bins, states, min(PITCH_VOXELS * spacing_mm, 1))
+    views = merge(scan.frames, scan.geometry, scan.bins, states, view_pitch_mm(scan.grid))
     outline = find_outline(views)
     levels = [*LEVELS[:2], *(level for level in LEVELS[2:] if level.voxel_mm[0] >= 0.9 * spacing_mm)]
     return views, outline, fit_views(views, outline, levels, progress.part(0.04, 1))

@@ -2,6 +2,9 @@
 
 An image is float32 [a, b, c], in any order of axes. A field is [3, a, b, c] in mm along those same axes, held at the
 nodes of a coarser box, its lattice, and linear in between. The kernels release the GIL, so phases can run in threads.
+
+Boxes share their axes, so the field is never held at full size. That makes a warp over three times faster than one by
+``sampling.py``, which serves grids at any angle.
 """
 
 from collections.abc import Sequence
