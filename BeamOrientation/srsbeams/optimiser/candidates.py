@@ -78,29 +78,41 @@ def find_candidates(case: Case, settings: Settings) -> Candidates:
             f"Only {len(beams)} beams lie within the collision limits and miss the cut end of the scan. "
             "Widen the limits, or check the patient's position."
         )
-    axes, isocentre = beam_axes(beams, case.head.position), case.isocentre_lps
-    machine, pieces = load_machine(settings.machine), pieces_of(case.target)
-    points = [_watched_points(region, pieces) for region in case.spared.values()]
-    offsets = offsets_from(isocentre, np.concatenate([np.empty((0, 3)), *points]))
-    doses = np.zeros((len(beams), offsets.shape[1]), np.float32)
-    for piece in pieces:
-        outline = _extreme_points(offsets_from(isocentre, piece.points_lps), axes[::7])
-        profile, mu = _profile(piece.volume_cc, settings), machine.attenuation_per_mm[0] + 2 / SAD_MM
-        np.maximum(doses, kernels.organ_doses(axes.astype(np.float32), outline, offsets, profile, mu), out=doses)
-    directions, volumes = axes[:, 2].copy(), np.array([piece.volume_cc for piece in pieces])
-    depths = np.column_stack([_depths_mm(case.head.density, piece.centre_lps, directions) for piece in pieces])
-    distances = SAD_MM - directions @ np.transpose([piece.centre_lps - isocentre for piece in pieces])
-    outputs = np.array([_coverage(cc, np.zeros(1), settings)[0] for cc in volumes])
-    piece_doses = (machine.depth_curves(depths) * outputs).sum(axis=2) / distances**2
+    axes, pieces = beam_axes(beams, case.head.position), pieces_of(case.target)
+    directions, points = axes[:, 2].copy(), [_watched_points(region, pieces) for region in case.spared.values()]
     return Candidates(
         beams,
         directions,
-        np.average(depths, axis=1, weights=volumes),
-        piece_doses / np.average(piece_doses, axis=1, weights=volumes, keepdims=True),
-        doses,
+        *_depths_and_piece_doses(case, pieces, directions, settings),
+        _organ_doses(case.isocentre_lps, pieces, axes, np.concatenate([np.empty((0, 3)), *points]), settings),
         np.cumsum([len(some) for some in points], dtype=np.int64),
         np.array([ORGAN_WEIGHTS.get(key, OTHER_WEIGHT) for key in case.spared], float),
     )
+
+
+def _organ_doses(
+    isocentre_lps: np.ndarray, pieces: list[Piece], axes: np.ndarray, points_lps: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """Each point gets the dose of the piece whose field gives it most."""
+    offsets, doses = offsets_from(isocentre_lps, points_lps), np.zeros((len(axes), len(points_lps)), np.float32)
+    mu = load_machine(settings.machine).attenuation_per_mm[0] + 2 / SAD_MM
+    for piece in pieces:
+        outline = _extreme_points(offsets_from(isocentre_lps, piece.points_lps), axes[::7])
+        profile = _profile(piece.volume_cc, settings)
+        np.maximum(doses, kernels.organ_doses(axes.astype(np.float32), outline, offsets, profile, mu), out=doses)
+    return doses
+
+
+def _depths_and_piece_doses(
+    case: Case, pieces: list[Piece], directions: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """A piece's dose follows its depth, its distance from the source and the size of its field."""
+    volumes = [piece.volume_cc for piece in pieces]
+    depths = np.column_stack([_depths_mm(case.head.density, piece.centre_lps, directions) for piece in pieces])
+    distances = SAD_MM - directions @ np.transpose([piece.centre_lps - case.isocentre_lps for piece in pieces])
+    outputs = np.array([_coverage(cc, np.zeros(1), settings)[0] for cc in volumes])
+    doses = (load_machine(settings.machine).depth_curves(depths) * outputs).sum(axis=2) / distances**2
+    return np.average(depths, 1, volumes), doses / np.average(doses, 1, volumes, keepdims=True)
 
 
 def _depths_mm(density: Volume, point_lps: np.ndarray, directions: np.ndarray) -> np.ndarray:
