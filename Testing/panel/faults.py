@@ -4,7 +4,7 @@ import ctypes
 import os
 import resource
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -58,9 +58,12 @@ def suffer(app, fault, start, folder, kind):
 
 def workers():
     """The Python processes behind the launcher."""
-    found = psutil.Process().children(recursive=True)
-    alive = [one for one in found if not has_ended(one)]
-    return [one for one in alive if one.ppid() != os.getpid() and "".join(one.cmdline()).endswith("worker.py")]
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if [Path(part).name for part in process.cmdline()[1:]] == ["worker.py"]:
+                found.append(process)
+    return found
 
 
 def has_ended(process):
