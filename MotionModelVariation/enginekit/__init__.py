@@ -1,4 +1,4 @@
-"""What both engines need: errors, progress, result folders, tables and the frame of a command line."""
+"""What both engines need: errors, progress, grids, image and DICOM files, result folders, and a command line."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 NOTICE = "Research software, not a medical device."

@@ -66,6 +66,7 @@ def time_results(watch, user, folder):
     watch.once("Load the results", lambda: user.start("open", folder))
     files = [path for path in folder.glob("[fm]*/*/*.nrrd") if not path.match("phase_[1-9]*")]
     watch.once("SimpleITK only reading those files", lambda: all(sitk.ReadImage(path).GetSize() for path in files))
+    watch.once("Save the scene", lambda: app.save_scene(app.folder / "scene.mrb"))
     watch.once("Play, the first time", lambda: user.start("play"))
     user.start("play")
     node, fractions = user.view("RightCoronal").mrmlSliceNode(), user.choices("fraction")
