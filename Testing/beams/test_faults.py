@@ -136,7 +136,10 @@ def test_a_stopped_run_keeps_the_earlier_model_and_leaves_no_process(run, demo, 
     arguments = "train", demo / "plans.csv", "--out", tmp_path
     with output_folder(tmp_path, "beam model") as output:
         (output.staging / "weights.npz").write_bytes(before := b"earlier")
-    with start(*arguments, start_new_session=True) as job:
+    # A shell's background job ignores Ctrl-C, and its children inherit that.
+    with start(
+        *arguments, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as job:
         next(line for line in job.stdout if "nets (4 of" in line)
         children = job.children(recursive=True)
         # A terminal sends its Ctrl-C to the workers too.
