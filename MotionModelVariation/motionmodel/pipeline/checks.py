@@ -25,15 +25,21 @@ def require_one_patient(inputs: Iterable[tuple[str, Mapping[str, Any]]]) -> None
                 raise InputError(f"{other} and {name} are scans of different patients: their IDs differ. Remove one.")
 
 
-def require_own_folder(earlier: Iterable[Path], inputs: Iterable[Mapping[str, Any]], out: Path) -> None:
-    """``earlier`` are the fractions' folders that a job would replace."""
+def patients_in(folders: Iterable[Path]) -> dict[str, set[str]]:
+    """By kind of input, the ID checks of those folders that hold a fraction."""
     held = defaultdict(set)
-    for folder in earlier:
+    for folder in folders:
         with suppress(InputError):
             record = Fraction.open(folder).record["inputs"]
-            held[record["kind"]].add(record.get("patient"))
+            if record.get("patient"):
+                held[record["kind"]].add(record["patient"])
+    return held
+
+
+def require_own_folder(held: Mapping[str, set[str]], inputs: Iterable[Mapping[str, Any]], out: Path) -> None:
+    """``held`` is ``patients_in`` the fractions that a job would replace."""
     for record in inputs:
-        if (checks := held[record["kind"]] - {None, ""}) and record.get("patient") and record["patient"] not in checks:
+        if (checks := held.get(record["kind"])) and record.get("patient") and record["patient"] not in checks:
             raise InputError(f"{out} holds another patient's results: their IDs differ. Choose another folder.")
 
 

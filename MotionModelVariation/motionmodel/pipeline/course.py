@@ -13,7 +13,7 @@ from enginekit.room import require_disk
 from motionmodel.io.course import Course, write_course
 from motionmodel.io.fraction import Fraction
 from motionmodel.io.tumour import read_tumour
-from motionmodel.pipeline.checks import require_all_phases, require_one_patient, require_own_folder
+from motionmodel.pipeline.checks import patients_in, require_all_phases, require_one_patient, require_own_folder
 from motionmodel.pipeline.comparison import Comparison
 from motionmodel.pipeline.computing import computing
 from motionmodel.pipeline.discover import reference_of
@@ -46,7 +46,8 @@ def run_course(
         inputs = {one.name: inputs_record(one, own_settings(one, build)) for one in checking}
         sources = [one for one in sources if one is reference or not is_result_of(one, sources, inputs)]
         inputs = {one.name: inputs[one.name] for one in sources}
-        _require_patient(inputs, output)
+        held = patients_in(output.folder.glob("fractions/*/"))
+        _require_patient(inputs, held, output.folder)
         fingerprint = course_fingerprint(sources, inputs, tumour, compare)
         if fingerprint and _is_finished(out, fingerprint) and output.keep_earlier():
             return Course.open(out)
@@ -58,7 +59,7 @@ def run_course(
             built[name] = _fraction(output, source, own_settings(source, build), inputs[name], part)
             # A scanner's ID comes out only when its projections are read.
             inputs[name] = built[name].record["inputs"]
-            _require_patient(inputs, output)
+            _require_patient(inputs, held, output.folder)
             if tumour and source is reference:
                 tumour = at_exhale(tumour, source, built[name])
         fractions = {one.name: built[one.name] for one in sources}
@@ -72,9 +73,9 @@ def run_course(
     return Course.open(out)
 
 
-def _require_patient(inputs: Mapping[str, dict[str, Any]], output: Output) -> None:
+def _require_patient(inputs: Mapping[str, dict[str, Any]], held: Mapping[str, set[str]], out: Path) -> None:
     require_one_patient(inputs.items())
-    require_own_folder(output.folder.glob("fractions/*/"), inputs.values(), output.folder)
+    require_own_folder(held, inputs.values(), out)
 
 
 def _is_finished(out: Path, fingerprint: str) -> bool:

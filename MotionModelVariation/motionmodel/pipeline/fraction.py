@@ -26,7 +26,7 @@ from motionmodel.io.labels import cycle_of
 from motionmodel.model import pca
 from motionmodel.motion import Motion
 from motionmodel.pipeline import measuring, projections
-from motionmodel.pipeline.checks import require_own_folder
+from motionmodel.pipeline.checks import patients_in, require_own_folder
 from motionmodel.pipeline.computing import computing
 from motionmodel.pipeline.fingerprints import inputs_record, own_settings, patient_check, settings_record, source_paths
 from motionmodel.pipeline.sampled import STATISTICS_POINTS, motion_in, trust_at
@@ -43,7 +43,7 @@ def build(source: Source, out: Path, settings: BuildSettings, progress: Progress
     settings = own_settings(source, settings)
     with output_folder(out, "fraction", source_paths(source, settings)) as output:
         write_fraction(output.staging, source, settings, inputs_record(source, settings), progress)
-        require_own_folder([out], [Fraction.open(output.staging).record["inputs"]], out)
+        require_own_folder(patients_in([out]), [Fraction.open(output.staging).record["inputs"]], out)
     return Fraction.open(out)
 
 

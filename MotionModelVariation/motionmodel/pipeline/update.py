@@ -13,7 +13,7 @@ from motionmodel.io.course import Course
 from motionmodel.io.fraction import Fraction, require_space
 from motionmodel.limits import MAX_PHASES
 from motionmodel.motion import Controls, Motion, Phases
-from motionmodel.pipeline.checks import require_own_folder
+from motionmodel.pipeline.checks import patients_in, require_own_folder
 from motionmodel.pipeline.fraction import write_model
 from motionmodel.pipeline.sampled import body_on
 from motionmodel.sampling import resample
@@ -31,7 +31,7 @@ def update(course: Course, name: str, out: Path, progress: Progress) -> Fraction
     require_memory(np.prod(grid.size, dtype=float) * (16 * count + 48), "Updating the model")
     with output_folder(out, "fraction", [reference.folder, day.folder]) as output:
         require_space(output.staging, grid, count)
-        require_own_folder([out], [reference.record["inputs"]], out)
+        require_own_folder(patients_in([out]), [reference.record["inputs"]], out)
         progress(0, f"Adding {name} to the model")
         fields = [*map(reference.field, own), *(_turned(day.field(n), day.grid, grid, transform) for n in added)]
         images = [reference.phase(0)] if reference.has_images else []
